@@ -76,8 +76,7 @@ distclean-local:
 
 # The folder bench is named by its files, since its own name is a target.
 EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md LICENSE README.md autogen.sh docs examples \
-    host packaging pyproject.toml scripts test bench/bench.c bench/libraries.py bench/plots.py \
-    bench/run
+    host packaging pyproject.toml scripts test $(wildcard $(srcdir)/bench/*.*) bench/run
 
 # A build in the source tree leaves its products in those folders.
 dist-hook:

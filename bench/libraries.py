@@ -1,13 +1,14 @@
 """Compiles and launches the benchmark under any MPI library, tuned as its kind needs."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SOURCE = Path(__file__).with_name("bench.c")
+SOURCES = sorted(Path(__file__).parent.glob("*.c"))
 JOB_LIMIT_S = 60
 
 
@@ -17,39 +18,41 @@ class BenchError(Exception):
 
 @dataclass(frozen=True)
 class Kind:
-    """How a family of libraries is launched on two cores, on a node and over TCP on loopback."""
+    """How a family of libraries is launched, on a node and over TCP on loopback."""
 
     mark: str  # in what its launcher or its mpichversion says of itself
     flags: str
+    binding: str = ""  # flags that give each of two ranks a core
     node: dict[str, str] = field(default_factory=dict)
     tcp: dict[str, str] = field(default_factory=dict)
 
 
-METHANE = Kind("", "-hosts 127.0.0.1 -bind-to core", tcp={"MPIR_CVAR_NOLOCAL": "1"})
+METHANE = Kind("", "-hosts 127.0.0.1", "-bind-to core", tcp={"MPIR_CVAR_NOLOCAL": "1"})
 MPICH_TCP = METHANE.tcp | {"FI_PROVIDER": "tcp", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}
-OPEN_MPI_FLAGS = "--allow-run-as-root --oversubscribe --bind-to core"
+OPEN_MPI_FLAGS = ("--allow-run-as-root --oversubscribe", "--bind-to core")
 OPEN_MPI_TCP = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "tcp,self",
     "OMPI_MCA_btl_tcp_if_include": "lo",
+    "OMPI_MCA_osc": "^sm,ucx",
 }
 # The first that fits. Intel MPI and MVAPICH bind their ranks by themselves.
 KINDS = [
-    Kind("Open MPI", OPEN_MPI_FLAGS, tcp=OPEN_MPI_TCP),
-    Kind("OpenRTE", OPEN_MPI_FLAGS, tcp=OPEN_MPI_TCP),
+    Kind("Open MPI", *OPEN_MPI_FLAGS, tcp=OPEN_MPI_TCP),
+    Kind("OpenRTE", *OPEN_MPI_FLAGS, tcp=OPEN_MPI_TCP),
     Kind(
         "Intel(R) MPI",
         "-hosts localhost",
-        {"I_MPI_FABRICS": "shm", "I_MPI_SHM_HEAP": "1"},
-        {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp"},
+        node={"I_MPI_FABRICS": "shm", "I_MPI_SHM_HEAP": "1"},
+        tcp={"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp"},
     ),
     Kind(
         "MVAPICH",
         "-hosts 127.0.0.1",
-        {"MVP_CH4_IPC_RNDV_PROTOCOL": "coop"},
-        MPICH_TCP | {"MPIR_CVAR_CH4_NETMOD": "ofi"},
+        node={"MVP_CH4_IPC_RNDV_PROTOCOL": "coop"},
+        tcp=MPICH_TCP | {"MPIR_CVAR_CH4_NETMOD": "ofi"},
     ),
-    Kind("", METHANE.flags, tcp=MPICH_TCP),
+    Kind("", METHANE.flags, METHANE.binding, tcp=MPICH_TCP),
 ]
 
 
@@ -67,8 +70,9 @@ def run(command: list[str | Path], environment: dict[str, str]) -> tuple[int, st
     ) as job:
         try:
             output = job.communicate(timeout=JOB_LIMIT_S)[0]
-        except subprocess.TimeoutExpired:
-            return 1, f"no end after {JOB_LIMIT_S} seconds"
+        except subprocess.TimeoutExpired as late:
+            output = (late.output or b"").decode(errors="replace")
+            return 1, f"{output}\nno end after {JOB_LIMIT_S} seconds"
         finally:
             if job.poll() is None:
                 os.killpg(job.pid, signal.SIGTERM)
@@ -94,17 +98,22 @@ class Library:
             self.program = fallback.program
             return
         one_compiler = dict.fromkeys(["MPICH_CC", "OMPI_CC", "I_MPI_CC"], "cc")
-        command: list[str | Path] = [wrapper, "-O2", "-w", SOURCE, "-o", program]
+        command: list[str | Path] = [wrapper, "-O2", "-w", "-pthread", *SOURCES, "-o", program]
         status, output = run(command, self.environment | one_compiler)
         if status:
             raise BenchError(f"{wrapper} could not compile the benchmark:\n{output}")
         self.program = program
 
-    def launch(self, transport: str, sizes: list[int]) -> tuple[int, str]:
+    def cases(self, ranks: int) -> list[str]:
+        """Those that a job of this size can run."""
+        names = run([self.program], self.environment)[1].split()
+        return [name for name in names if ranks == 2 or not re.match("floor-(ring|tcp)", name)]
+
+    def launch(self, transport: str, ranks: int, words: list[str]) -> tuple[int, str]:
         tuning = self.kind.tcp if transport == "tcp" else self.kind.node
-        flags = self.kind.flags.split()
-        command: list[str | Path] = [self.launcher, *flags, "-n", "2", self.program]
-        return run([*command, *map(str, sizes)], tuning | self.environment)
+        flags = self.kind.flags.split() + (self.kind.binding.split() if ranks == 2 else [])
+        command: list[str | Path] = [self.launcher, *flags, "-n", str(ranks), self.program]
+        return run([*command, *words], tuning | self.environment)
 
 
 def find_peer(typed: str) -> Library:

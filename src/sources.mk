@@ -3,6 +3,7 @@ libmpi_so_12_SOURCES = \
     host/wrap_allocation.c \
     host/wrap_selection.c \
     host/wrap_tools.c \
+    host/wrap_topology.c \
     host/wrappers.c \
     src/mpid/ch4/base/basics.h \
     src/mpid/ch4/base/cpu_quota.c \
@@ -43,9 +44,12 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/generic/coll/collective.c \
     src/mpid/ch4/generic/coll/collective.h \
     src/mpid/ch4/generic/coll/exchanges.c \
+    src/mpid/ch4/generic/coll/levels.c \
+    src/mpid/ch4/generic/coll/partial_sums.c \
     src/mpid/ch4/generic/coll/persistent.h \
     src/mpid/ch4/generic/coll/shape.c \
     src/mpid/ch4/generic/coll/shape.h \
+    src/mpid/ch4/generic/coll/steps.h \
     src/mpid/ch4/generic/coll/team.c \
     src/mpid/ch4/generic/coll/team.h \
     src/mpid/ch4/generic/coll/trees.c \
@@ -81,6 +85,8 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/generic/rma/apply.h \
     src/mpid/ch4/generic/rma/batch.c \
     src/mpid/ch4/generic/rma/batch.h \
+    src/mpid/ch4/generic/rma/block.c \
+    src/mpid/ch4/generic/rma/block.h \
     src/mpid/ch4/generic/rma/control.c \
     src/mpid/ch4/generic/rma/control.h \
     src/mpid/ch4/generic/rma/entries.c \
@@ -99,6 +105,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/generic/rma/wire.h \
     src/mpid/ch4/generic/send.c \
     src/mpid/ch4/generic/send.h \
+    src/mpid/ch4/generic/walk.c \
     src/mpid/ch4/generic/wire.h \
     src/mpid/ch4/idle.c \
     src/mpid/ch4/idle.h \
@@ -212,6 +219,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/shm/shuttle.h \
     src/mpid/ch4/shm/ticket.c \
     src/mpid/ch4/shm/ticket.h \
+    src/mpid/ch4/topology.h \
     src/mpid/ch4/transport.h \
     src/mpid/ch4/unused_settings.c \
     src/mpid/ch4/unused_settings.h \

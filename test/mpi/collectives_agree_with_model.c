@@ -2,12 +2,23 @@
  * gives. Every rank draws the same numbers, and each input is a function of its rank and index.
  * usage: collectives_agree_with_model [ROUNDS] */
 #include "check.h"
+#include "forms.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
 
-enum kind { BARRIER, BCAST, REDUCE, ALLREDUCE, REDUCE_SCATTER, ALLGATHER, ALLTOALL, KINDS };
-enum form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
+enum kind {
+    BARRIER,
+    BCAST,
+    REDUCE,
+    ALLREDUCE,
+    SCAN,
+    EXSCAN,
+    REDUCE_SCATTER,
+    ALLGATHER,
+    ALLTOALL,
+    KINDS
+};
 enum { MOST_IN_FLIGHT = 3, UNTOUCHED = -7 };
 
 struct call {
@@ -16,9 +27,10 @@ struct call {
     MPI_Comm comm;
     int me, size, root, count, salt;
     bool in_place;
-    int stride; /* of the output: 2 leaves gaps, through a derived type */
+    bool is_uneven; /* a reduce-scatter whose parts grow with the rank */
+    int stride;     /* of the output: 2 leaves gaps, through a derived type */
     MPI_Datatype out_type;
-    int *in, *out;
+    int *in, *out, *parts;
     MPI_Request request;
 };
 
@@ -30,9 +42,18 @@ static int input(const struct call *call, int owner, int index)
 static int sum(const struct call *call, int index)
 {
     int total = 0;
-    for (int owner = 0; owner < call->size; owner++)
+    int owners = call->kind == SCAN ? call->me + 1 : call->kind == EXSCAN ? call->me : call->size;
+    for (int owner = 0; owner < owners; owner++)
         total += input(call, owner, index);
     return total;
+}
+
+/* Where a rank's part of a reduce-scatter starts. */
+static int part_start(const struct call *call, int owner)
+{
+    long share =
+        call->is_uneven ? (long)owner * owner * call->count / call->size : owner * call->count;
+    return (int)share;
 }
 
 static int input_count(const struct call *call)
@@ -42,8 +63,11 @@ static int input_count(const struct call *call)
 
 static int output_count(const struct call *call)
 {
-    if (call->kind == BARRIER || (call->kind == REDUCE && call->me != call->root))
+    if (call->kind == BARRIER || (call->kind == REDUCE && call->me != call->root) ||
+        (call->kind == EXSCAN && call->me == 0))
         return 0;
+    if (call->kind == REDUCE_SCATTER)
+        return part_start(call, call->me + 1) - part_start(call, call->me);
     return call->count * (call->kind == ALLTOALL || call->kind == ALLGATHER ? call->size : 1);
 }
 
@@ -58,7 +82,7 @@ static int expected(const struct call *call, int index)
     case BCAST:
         return input(call, call->root, index);
     case REDUCE_SCATTER:
-        return sum(call, call->me * call->count + index);
+        return sum(call, part_start(call, call->me) + index);
     case ALLGATHER:
         return input(call, index / call->count, index % call->count);
     case ALLTOALL:
@@ -85,7 +109,8 @@ static void verify(const struct call *call)
 {
     for (int i = 0; i < room(call); i++) {
         bool is_result = i % call->stride == 0 && i / call->stride < output_count(call);
-        bool was_input = call->in_place && call->kind == REDUCE_SCATTER && i < input_count(call);
+        bool was_input = call->in_place && (call->kind == REDUCE_SCATTER || call->kind == EXSCAN) &&
+                         i < input_count(call);
         if (is_result)
             CHECK(call->out[i] == expected(call, i / call->stride));
         else if (!was_input)
@@ -95,10 +120,13 @@ static void verify(const struct call *call)
         CHECK(call->in[i] == input(call, call->me, i));
 }
 
-#define IN_ITS_FORM(Name, name, ...)                                                               \
-    (call->form == BLOCKING      ? MPI_##Name(__VA_ARGS__)                                         \
-     : call->form == NONBLOCKING ? MPI_I##name(__VA_ARGS__, &call->request)                        \
-                                 : MPI_##Name##_init(__VA_ARGS__, MPI_INFO_NULL, &call->request))
+static int issue_uneven(struct call *call, const void *in)
+{
+    for (int owner = 0; owner < call->size; owner++)
+        call->parts[owner] = part_start(call, owner + 1) - part_start(call, owner);
+    return IN_ITS_FORM(Reduce_scatter, reduce_scatter, in, call->out, call->parts, MPI_INT, MPI_SUM,
+                       call->comm);
+}
 
 static int issue(struct call *call)
 {
@@ -115,7 +143,13 @@ static int issue(struct call *call)
         return IN_ITS_FORM(Reduce, reduce, in, out, count, MPI_INT, MPI_SUM, call->root, comm);
     case ALLREDUCE:
         return IN_ITS_FORM(Allreduce, allreduce, in, out, count, MPI_INT, MPI_SUM, comm);
+    case SCAN:
+        return IN_ITS_FORM(Scan, scan, in, out, count, MPI_INT, MPI_SUM, comm);
+    case EXSCAN:
+        return IN_ITS_FORM(Exscan, exscan, in, out, count, MPI_INT, MPI_SUM, comm);
     case REDUCE_SCATTER:
+        if (call->is_uneven)
+            return issue_uneven(call, in);
         return IN_ITS_FORM(Reduce_scatter_block, reduce_scatter_block, in, out, count, MPI_INT,
                            MPI_SUM, comm);
     case ALLGATHER:
@@ -139,6 +173,7 @@ static void start(struct call *call, uint64_t *random, MPI_Comm comm, MPI_Dataty
     call->salt = random_below(random, 1000);
     bool in_place = random_below(random, 3) == 0;
     bool gaps = random_below(random, 3) == 0;
+    call->is_uneven = random_below(random, 2);
     if (call->kind >= REDUCE_SCATTER)
         call->count /= ranks;
     if (call->kind == BCAST || call->kind == REDUCE)
@@ -150,6 +185,7 @@ static void start(struct call *call, uint64_t *random, MPI_Comm comm, MPI_Dataty
     call->out_type = gaps ? gapped : MPI_INT;
     call->in = allocate((size_t)input_count(call) * sizeof(int));
     call->out = allocate((size_t)room(call) * sizeof(int));
+    call->parts = allocate((size_t)call->size * sizeof(int));
     fill(call);
     CHECK(issue(call) == MPI_SUCCESS);
     if (call->form == PERSISTENT)
@@ -170,6 +206,7 @@ static void finish(struct call *call)
     }
     free(call->in);
     free(call->out);
+    free(call->parts);
 }
 
 /* Sums of doubles depend on their order, and yet all ranks must get the same bits. */

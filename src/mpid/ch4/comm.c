@@ -3,6 +3,7 @@
 #include "dynamic/foreign.h"
 #include "generic/coll/team.h"
 #include "shm/segment.h"
+#include "topology.h"
 
 static bool maps_to_remote(const MPIR_Comm_map_t *part)
 {
@@ -200,8 +201,11 @@ int MPID_Create_intercomm_from_lpids(MPIR_Comm *comm, int size, const uint64_t l
  * which type the others asked for, so that one too starts with the split that drops them. */
 static int split_by_type(MPIR_Comm *comm, int type, int key, MPIR_Info *info, MPIR_Comm **part)
 {
-    if (type != MPI_COMM_TYPE_SHARED)
+    if (type != MPI_COMM_TYPE_SHARED) {
+        if (type != MPI_UNDEFINED)
+            topology_load();
         return MPIR_Comm_split_type(comm, type, key, info, part);
+    }
     MPIR_Comm *willing;
     int error = MPIR_Comm_split_impl(comm, 0, key, &willing);
     if (error)

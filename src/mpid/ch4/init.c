@@ -3,6 +3,7 @@
 #include "dynamic/join.h"
 #include "dynamic/port.h"
 #include "generic/message.h"
+#include "generic/rma/packets.h"
 #include "idle.h"
 #include "insight/answer.h"
 #include "netmod/network.h"
@@ -64,6 +65,7 @@ int MPID_Finalize(void)
     ports_finalize();
     network_close();
     lanes_finalize();
+    rma_finalize();
     shm_finalize();
     peers_finalize();
     MPIR_pmi_finalize();

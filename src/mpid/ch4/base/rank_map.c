@@ -36,3 +36,11 @@ void rank_map_release(struct rank_map *map)
         free(map->table);
     *map = (struct rank_map){0};
 }
+
+int rank_map_find(const struct rank_map *map, int peer)
+{
+    int rank = map->table || map->stride == 0 ? 0 : (peer - map->first) / map->stride;
+    while (map->table && rank < map->size && map->table->peers[rank] != peer)
+        rank++;
+    return rank >= 0 && rank < map->size && rank_map_peer(map, rank) == peer ? rank : -1;
+}

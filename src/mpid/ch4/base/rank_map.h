@@ -22,6 +22,9 @@ bool rank_map_build(struct rank_map *map, int size, rank_source *peer_of, const 
 struct rank_map rank_map_share(const struct rank_map *map);
 void rank_map_release(struct rank_map *map);
 
+/* The rank that has a peer, or -1. With a table, this is a search. */
+int rank_map_find(const struct rank_map *map, int peer);
+
 static inline int rank_map_peer(const struct rank_map *map, int rank)
 {
     return map->table ? map->table->peers[rank] : map->first + rank * map->stride;

@@ -1,4 +1,4 @@
-/* Turns the host's description of a datatype into a layout, and walks it. */
+/* Turns the host's description of a datatype into a layout. */
 #include "layout.h"
 
 #include "dataloop_internal.h"
@@ -11,30 +11,6 @@ static void layout_free(struct layout *layout)
         free(layout);
         layout = inner;
     }
-}
-
-static MPI_Aint block_offset(const struct layout *layout, size_t index)
-{
-    return layout->offsets ? layout->offsets[index] : (MPI_Aint)index * layout->stride;
-}
-
-static size_t block_position(const struct layout *layout, size_t index)
-{
-    return layout->positions ? layout->positions[index] : index * layout->block;
-}
-
-/* The block that holds a position within an element. */
-static size_t block_at(const struct layout *layout, size_t position)
-{
-    if (!layout->positions)
-        return position / layout->block;
-    size_t low = 0;
-    size_t high = layout->count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(layout->positions[middle] <= position ? &low : &high) = middle;
-    }
-    return low;
 }
 
 static bool describe_blocks(struct layout *layout, const MPII_Dataloop *loop)
@@ -68,11 +44,6 @@ static bool describe_blocks(struct layout *layout, const MPII_Dataloop *loop)
     return true;
 }
 
-static bool is_one_piece(const struct layout *layout)
-{
-    return layout->count == 1 && !layout->inner;
-}
-
 /* `loop` is NULL for a basic element of `size` bytes. */
 static struct layout *build(const MPII_Dataloop *loop, size_t size, MPI_Aint extent)
 {
@@ -96,6 +67,11 @@ static struct layout *build(const MPII_Dataloop *loop, size_t size, MPI_Aint ext
         (one_element_each || inner->extent == (MPI_Aint)inner->size)) {
         layout_free(inner);
         layout->inner = NULL;
+    } else if (one_element_each && !layout->offsets) {
+        /* Evenly spaced elements are one row of them, which can be copied in tiles. */
+        inner->extent = layout->stride;
+        layout->count = 1;
+        layout->block = layout->size;
     }
     return layout;
 }
@@ -123,172 +99,4 @@ int MPID_Type_free_hook(MPIR_Datatype *type)
     layout_free(type->dev);
     type->dev = NULL;
     return MPI_SUCCESS;
-}
-
-/* A stretch of the stream of a row of elements that starts at offset `origin`. */
-struct stretch {
-    MPI_Aint origin;
-    size_t position, size;
-};
-
-/* Visits a stretch of equal pieces: a partial one, whole ones as one run, and a partial one. */
-static ALWAYS_INLINE void walk_pieces(struct stretch stretch, size_t piece, MPI_Aint stride,
-                                      run_visitor *visit, void *context)
-{
-    MPI_Aint offset = stretch.origin + (MPI_Aint)(stretch.position / piece) * stride;
-    size_t skipped = stretch.position % piece;
-    if (skipped) {
-        size_t head = smaller(piece - skipped, stretch.size);
-        visit(context, (struct run){offset + (MPI_Aint)skipped, 0, head, 1});
-        offset += stride;
-        stretch.size -= head;
-    }
-    size_t whole = stretch.size / piece;
-    if (whole)
-        visit(context, (struct run){offset, stride, piece, whole});
-    if (stretch.size % piece)
-        visit(context, (struct run){offset + (MPI_Aint)whole * stride, 0, stretch.size % piece, 1});
-}
-
-typedef void walker(const struct layout *layout, struct stretch stretch, void *context);
-
-/* Inlined into each walker, so that its visitor is inlined too. `self` is that walker. */
-static ALWAYS_INLINE void walk(const struct layout *layout, struct stretch stretch, void *context,
-                               run_visitor *visit, walker *self)
-{
-    if (is_one_piece(layout)) {
-        stretch.origin += block_offset(layout, 0);
-        walk_pieces(stretch, layout->size, layout->extent, visit, context);
-        return;
-    }
-    MPI_Aint origin = stretch.origin + (MPI_Aint)(stretch.position / layout->size) * layout->extent;
-    size_t at = stretch.position % layout->size;
-    for (size_t left = stretch.size; left > 0; origin += layout->extent, at = 0) {
-        size_t end = smaller(layout->size, at + left);
-        left -= end - at;
-        if (!layout->inner && !layout->offsets) {
-            walk_pieces((struct stretch){origin, at, end - at}, layout->block, layout->stride,
-                        visit, context);
-            continue;
-        }
-        for (size_t index = at ? block_at(layout, at) : 0; at < end; index++) {
-            MPI_Aint offset = origin + block_offset(layout, index);
-            size_t skipped = at - block_position(layout, index);
-            size_t size = smaller(block_position(layout, index + 1), end) - at;
-            if (layout->inner)
-                self(layout->inner, (struct stretch){offset, skipped, size}, context);
-            else if (size)
-                visit(context, (struct run){offset + (MPI_Aint)skipped, 0, size, 1});
-            at += size;
-        }
-    }
-}
-
-static ALWAYS_INLINE void copy_pieces(char *to, MPI_Aint to_step, const char *from,
-                                      MPI_Aint from_step, size_t size, size_t count)
-{
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        copy_bytes(to + (MPI_Aint)i * to_step, from + (MPI_Aint)i * from_step, size);
-}
-
-/* A constant size turns each piece into one load and one store. */
-static void copy_strided(char *to, MPI_Aint to_step, const char *from, MPI_Aint from_step,
-                         size_t size, size_t count)
-{
-    switch (size) {
-    case 4:
-        copy_pieces(to, to_step, from, from_step, 4, count);
-        break;
-    case 8:
-        copy_pieces(to, to_step, from, from_step, 8, count);
-        break;
-    case 16:
-        copy_pieces(to, to_step, from, from_step, 16, count);
-        break;
-    default:
-        copy_pieces(to, to_step, from, from_step, size, count);
-    }
-}
-
-void run_pack(struct run run, const char *base, char *packed)
-{
-    const char *from = address_at(base, run.offset);
-    if (run.count == 1)
-        copy_bytes(packed, from, run.size);
-    else
-        copy_strided(packed, (MPI_Aint)run.size, from, run.stride, run.size, run.count);
-}
-
-void run_unpack(struct run run, char *base, const char *packed)
-{
-    char *to = address_at(base, run.offset);
-    if (run.count == 1)
-        copy_bytes(to, packed, run.size);
-    else
-        copy_strided(to, run.stride, packed, (MPI_Aint)run.size, run.size, run.count);
-}
-
-struct cursor {
-    char *base, *packed;
-};
-
-static ALWAYS_INLINE void pack_next(void *context, struct run run)
-{
-    struct cursor *cursor = context;
-    run_pack(run, cursor->base, cursor->packed);
-    cursor->packed += run.size * run.count;
-}
-
-static ALWAYS_INLINE void unpack_next(void *context, struct run run)
-{
-    struct cursor *cursor = context;
-    run_unpack(run, cursor->base, cursor->packed);
-    cursor->packed += run.size * run.count;
-}
-
-struct guest {
-    run_visitor *visitor;
-    void *context;
-};
-
-static ALWAYS_INLINE void visit_next(void *context, struct run run)
-{
-    struct guest *guest = context;
-    guest->visitor(guest->context, run);
-}
-
-static void walk_packing(const struct layout *layout, struct stretch stretch, void *context)
-{
-    walk(layout, stretch, context, pack_next, walk_packing);
-}
-
-static void walk_unpacking(const struct layout *layout, struct stretch stretch, void *context)
-{
-    walk(layout, stretch, context, unpack_next, walk_unpacking);
-}
-
-static void walk_visiting(const struct layout *layout, struct stretch stretch, void *context)
-{
-    walk(layout, stretch, context, visit_next, walk_visiting);
-}
-
-void layout_pack(const struct layout *layout, const char *base, size_t position, void *packed,
-                 size_t size)
-{
-    walk_packing(layout, (struct stretch){0, position, size},
-                 &(struct cursor){(char *)base, packed});
-}
-
-void layout_unpack(const struct layout *layout, char *base, size_t position, const void *packed,
-                   size_t size)
-{
-    walk_unpacking(layout, (struct stretch){0, position, size},
-                   &(struct cursor){base, (char *)packed});
-}
-
-void layout_visit(const struct layout *layout, size_t position, size_t size, run_visitor *visitor,
-                  void *context)
-{
-    walk_visiting(layout, (struct stretch){0, position, size}, &(struct guest){visitor, context});
 }

@@ -20,6 +20,21 @@ struct layout {
     MPIR_Datatype *type; /* in the outermost layout, its owner */
 };
 
+static inline MPI_Aint block_offset(const struct layout *layout, size_t index)
+{
+    return layout->offsets ? layout->offsets[index] : (MPI_Aint)index * layout->stride;
+}
+
+static inline size_t block_position(const struct layout *layout, size_t index)
+{
+    return layout->positions ? layout->positions[index] : index * layout->block;
+}
+
+static inline bool is_one_piece(const struct layout *layout)
+{
+    return layout->count == 1 && !layout->inner;
+}
+
 /* `count` contiguous pieces of `size` bytes, `stride` apart, consecutive in the stream. */
 struct run {
     MPI_Aint offset, stride;
@@ -31,7 +46,7 @@ typedef void run_visitor(void *context, struct run run);
 /* The layout of a committed type of non-zero size, made on first use. NULL when out of memory. */
 const struct layout *layout_of(MPIR_Datatype *type);
 
-/* Each handles the `size` bytes from `position`, in any number of elements at `base`. */
+/* walk.c. Each handles the `size` bytes from `position`, in any number of elements at `base`. */
 void layout_pack(const struct layout *layout, const char *base, size_t position, void *packed,
                  size_t size);
 void layout_unpack(const struct layout *layout, char *base, size_t position, const void *packed,

@@ -44,6 +44,7 @@ enum {
     CONTEXT_PARTITION_SETUP = 2 << HOST_CONTEXT_BITS,
     CONTEXT_PARTITION_DATA = 3 << HOST_CONTEXT_BITS,
     CONTEXT_ALARM = 4 << HOST_CONTEXT_BITS, /* see insight/timeout.c */
+    CONTEXT_EPOCH = 5 << HOST_CONTEXT_BITS, /* see rma/active.c */
 };
 
 enum { MOST_EAGER = 64 * 1024 }; /* bytes of payload that a message can bring unasked */

@@ -197,76 +197,34 @@ static inline int MPID_Comm_AS_enabled(MPIR_Comm *comm)
     return true;
 }
 
-/* Native collectives */
+/* Collectives, each in its blocking, nonblocking and persistent form */
 
-__typeof__(MPIR_Allgather_impl) MPID_Allgather;
-__typeof__(MPIR_Iallgather_impl) MPID_Iallgather;
-__typeof__(MPIR_Allgather_init_impl) MPID_Allgather_init;
-__typeof__(MPIR_Allreduce_impl) MPID_Allreduce;
-__typeof__(MPIR_Iallreduce_impl) MPID_Iallreduce;
-__typeof__(MPIR_Allreduce_init_impl) MPID_Allreduce_init;
-__typeof__(MPIR_Alltoall_impl) MPID_Alltoall;
-__typeof__(MPIR_Ialltoall_impl) MPID_Ialltoall;
-__typeof__(MPIR_Alltoall_init_impl) MPID_Alltoall_init;
-__typeof__(MPIR_Barrier_impl) MPID_Barrier;
-__typeof__(MPIR_Ibarrier_impl) MPID_Ibarrier;
-__typeof__(MPIR_Barrier_init_impl) MPID_Barrier_init;
-__typeof__(MPIR_Bcast_impl) MPID_Bcast;
-__typeof__(MPIR_Ibcast_impl) MPID_Ibcast;
-__typeof__(MPIR_Bcast_init_impl) MPID_Bcast_init;
-__typeof__(MPIR_Reduce_impl) MPID_Reduce;
-__typeof__(MPIR_Ireduce_impl) MPID_Ireduce;
-__typeof__(MPIR_Reduce_init_impl) MPID_Reduce_init;
-__typeof__(MPIR_Reduce_scatter_block_impl) MPID_Reduce_scatter_block;
-__typeof__(MPIR_Ireduce_scatter_block_impl) MPID_Ireduce_scatter_block;
-__typeof__(MPIR_Reduce_scatter_block_init_impl) MPID_Reduce_scatter_block_init;
+#define MPIDI_COLLECTIVE(Name, name)                                                               \
+    __typeof__(MPIR_##Name##_impl) MPID_##Name;                                                    \
+    __typeof__(MPIR_I##name##_impl) MPID_I##name;                                                  \
+    __typeof__(MPIR_##Name##_init_impl) MPID_##Name##_init
 
-/* Collectives that run on the host's algorithms */
-
-#define MPID_Allgatherv MPIR_Allgatherv_impl
-#define MPID_Iallgatherv MPIR_Iallgatherv_impl
-#define MPID_Allgatherv_init MPIR_Allgatherv_init_impl
-#define MPID_Alltoallv MPIR_Alltoallv_impl
-#define MPID_Ialltoallv MPIR_Ialltoallv_impl
-#define MPID_Alltoallv_init MPIR_Alltoallv_init_impl
-#define MPID_Alltoallw MPIR_Alltoallw_impl
-#define MPID_Ialltoallw MPIR_Ialltoallw_impl
-#define MPID_Alltoallw_init MPIR_Alltoallw_init_impl
-#define MPID_Exscan MPIR_Exscan_impl
-#define MPID_Iexscan MPIR_Iexscan_impl
-#define MPID_Exscan_init MPIR_Exscan_init_impl
-#define MPID_Gather MPIR_Gather_impl
-#define MPID_Igather MPIR_Igather_impl
-#define MPID_Gather_init MPIR_Gather_init_impl
-#define MPID_Gatherv MPIR_Gatherv_impl
-#define MPID_Igatherv MPIR_Igatherv_impl
-#define MPID_Gatherv_init MPIR_Gatherv_init_impl
-#define MPID_Neighbor_allgather MPIR_Neighbor_allgather_impl
-#define MPID_Ineighbor_allgather MPIR_Ineighbor_allgather_impl
-#define MPID_Neighbor_allgather_init MPIR_Neighbor_allgather_init_impl
-#define MPID_Neighbor_allgatherv MPIR_Neighbor_allgatherv_impl
-#define MPID_Ineighbor_allgatherv MPIR_Ineighbor_allgatherv_impl
-#define MPID_Neighbor_allgatherv_init MPIR_Neighbor_allgatherv_init_impl
-#define MPID_Neighbor_alltoall MPIR_Neighbor_alltoall_impl
-#define MPID_Ineighbor_alltoall MPIR_Ineighbor_alltoall_impl
-#define MPID_Neighbor_alltoall_init MPIR_Neighbor_alltoall_init_impl
-#define MPID_Neighbor_alltoallv MPIR_Neighbor_alltoallv_impl
-#define MPID_Ineighbor_alltoallv MPIR_Ineighbor_alltoallv_impl
-#define MPID_Neighbor_alltoallv_init MPIR_Neighbor_alltoallv_init_impl
-#define MPID_Neighbor_alltoallw MPIR_Neighbor_alltoallw_impl
-#define MPID_Ineighbor_alltoallw MPIR_Ineighbor_alltoallw_impl
-#define MPID_Neighbor_alltoallw_init MPIR_Neighbor_alltoallw_init_impl
-#define MPID_Reduce_scatter MPIR_Reduce_scatter_impl
-#define MPID_Ireduce_scatter MPIR_Ireduce_scatter_impl
-#define MPID_Reduce_scatter_init MPIR_Reduce_scatter_init_impl
-#define MPID_Scan MPIR_Scan_impl
-#define MPID_Iscan MPIR_Iscan_impl
-#define MPID_Scan_init MPIR_Scan_init_impl
-#define MPID_Scatter MPIR_Scatter_impl
-#define MPID_Iscatter MPIR_Iscatter_impl
-#define MPID_Scatter_init MPIR_Scatter_init_impl
-#define MPID_Scatterv MPIR_Scatterv_impl
-#define MPID_Iscatterv MPIR_Iscatterv_impl
-#define MPID_Scatterv_init MPIR_Scatterv_init_impl
+MPIDI_COLLECTIVE(Allgather, allgather);
+MPIDI_COLLECTIVE(Allgatherv, allgatherv);
+MPIDI_COLLECTIVE(Allreduce, allreduce);
+MPIDI_COLLECTIVE(Alltoall, alltoall);
+MPIDI_COLLECTIVE(Alltoallv, alltoallv);
+MPIDI_COLLECTIVE(Alltoallw, alltoallw);
+MPIDI_COLLECTIVE(Barrier, barrier);
+MPIDI_COLLECTIVE(Bcast, bcast);
+MPIDI_COLLECTIVE(Exscan, exscan);
+MPIDI_COLLECTIVE(Gather, gather);
+MPIDI_COLLECTIVE(Gatherv, gatherv);
+MPIDI_COLLECTIVE(Neighbor_allgather, neighbor_allgather);
+MPIDI_COLLECTIVE(Neighbor_allgatherv, neighbor_allgatherv);
+MPIDI_COLLECTIVE(Neighbor_alltoall, neighbor_alltoall);
+MPIDI_COLLECTIVE(Neighbor_alltoallv, neighbor_alltoallv);
+MPIDI_COLLECTIVE(Neighbor_alltoallw, neighbor_alltoallw);
+MPIDI_COLLECTIVE(Reduce, reduce);
+MPIDI_COLLECTIVE(Reduce_scatter, reduce_scatter);
+MPIDI_COLLECTIVE(Reduce_scatter_block, reduce_scatter_block);
+MPIDI_COLLECTIVE(Scan, scan);
+MPIDI_COLLECTIVE(Scatter, scatter);
+MPIDI_COLLECTIVE(Scatterv, scatterv);
 
 #endif

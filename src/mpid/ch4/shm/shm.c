@@ -7,9 +7,11 @@
 #include "doorbell.h"
 #include "heap.h"
 #include "shm_link.h"
+#include "topology.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 enum {
     PACKETS_TO_EARN_A_RING = 16,
@@ -28,13 +30,19 @@ static struct port {
 
 static struct mailbox *own_mailbox;
 
-static void publish_cores(void)
+/* Collectives group ranks by cache and NUMA domain, which takes more than two that are bound. */
+static void publish_placement(void)
 {
     cpu_set_t allowed;
     bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     for (int core = 0; core < CPU_SETSIZE; core++)
         if (!known || CPU_ISSET(core, &allowed))
             own_segment->header->cores[core / 64] |= UINT64_C(1) << core % 64;
+    if (MPIR_Process.local_size <= 2 || !known || CPU_COUNT(&allowed) >= get_nprocs())
+        return;
+    topology_load();
+    own_mailbox->numa_domain = MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__DDR);
+    own_mailbox->cache = MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__L3CACHE);
 }
 
 int shm_core_count(void)
@@ -58,9 +66,7 @@ int shm_init(bool threaded)
         return error;
     own_mailbox = &own_segment->header->mailboxes[MPIR_Process.local_rank];
     shm_allow_attach(own_mailbox);
-    own_mailbox->numa_domain = MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__DDR);
-    own_mailbox->cache = MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__L3CACHE);
-    publish_cores();
+    publish_placement();
     pace_calibrate();
     if (threaded)
         own_segment->header->threaded = true;

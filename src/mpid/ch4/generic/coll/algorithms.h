@@ -4,11 +4,22 @@
 #ifndef METHANE_COLL_ALGORITHMS_H
 #define METHANE_COLL_ALGORITHMS_H
 
-#include "collective.h"
+#include "steps.h"
 
 static inline struct buffer part_of(const char *bytes, size_t position, size_t size)
 {
     return buffer_of_bytes(address_at(bytes, (ptrdiff_t)position), size);
+}
+
+static inline int rank_after(const MPIR_Comm *comm, int distance)
+{
+    int rank = comm->rank + distance;
+    return rank < comm->local_size ? rank : rank - comm->local_size;
+}
+
+static inline int rank_before(const MPIR_Comm *comm, int distance)
+{
+    return rank_after(comm, comm->local_size - distance);
 }
 
 /* trees.c */
@@ -29,24 +40,5 @@ void absorb(struct collective *collective, const struct team *team, int member, 
 /* butterfly.c. `out` may be `in`. With no bytes, it is a barrier. */
 void butterfly_allreduce(struct collective *collective, const struct team *team, const char *in,
                          struct buffer out);
-
-/* exchanges.c: for a communicator on one node. */
-
-/* A buffer of one block for each rank. */
-struct blocks {
-    struct buffer first;
-    MPI_Aint stride;
-};
-
-/* Each rank's own block is in place already. */
-void exchange_allgather(struct collective *collective, struct blocks all);
-void exchange_alltoall(struct collective *collective, struct blocks from, struct blocks to);
-void exchange_reduce_scatter(struct collective *collective, const char *in, struct buffer out);
-
-static inline struct buffer blocks_from(struct blocks blocks, int first, int count)
-{
-    return (struct buffer){address_at(blocks.first.base, first * blocks.stride),
-                           blocks.first.size * (size_t)count, blocks.first.layout};
-}
 
 #endif

@@ -84,7 +84,7 @@ static void check_received(struct collective *collective, MPIR_Request *receive)
                                       "the collective has failed on rank %d, or on one "
                                       "that it heard from. Its error says why.",
                                       status->MPI_SOURCE));
-    else if (size != expected)
+    else if (size != expected && !collective->takes_less)
         note(collective, mismatch(status->MPI_SOURCE, size, expected));
 }
 
@@ -166,7 +166,7 @@ LINK_INLINE void step_wait(struct collective *collective)
 static void do_copy(struct collective *collective, const struct buffer *to,
                     const struct buffer *from)
 {
-    if (to->size != from->size)
+    if (to->size < from->size || (to->size > from->size && !collective->takes_less))
         note(collective, mismatch(collective->comm->rank, from->size, to->size));
     else
         buffer_copy(to, from, from->size);
@@ -245,6 +245,7 @@ static ALWAYS_INLINE void begin(struct collective *collective, MPIR_Comm *comm, 
     collective->tag =
         (own->collectives[is_recorded]++ << 1 | is_recorded) & MPIR_Process.attrs.tag_ub;
     collective->error = MPI_SUCCESS;
+    collective->takes_less = false;
     collective->pending = collective->few_pending;
     collective->pending_capacity = FEW_PENDING;
     collective->pending_count = collective->scratch_count = collective->small_scratch_used = 0;

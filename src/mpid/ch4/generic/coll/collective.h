@@ -37,6 +37,8 @@ struct collective {
     enum call_form form;
     int tag;
     int error;
+    /* Other libraries let a block be shorter than its receiver says, and programs lean on that. */
+    bool takes_less;
     reduce_kernel *kernel; /* these two are a reduction's */
     size_t element;
 

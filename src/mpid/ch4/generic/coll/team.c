@@ -24,16 +24,6 @@ static int rank_of_member(const void *members, int member)
     return ((const struct member *)members)[member].rank;
 }
 
-int team_member(const struct team *team, int rank)
-{
-    if (rank < team->shape.size && team_rank(team, rank) == rank)
-        return rank;
-    for (int member = 0; member < team->shape.size; member++)
-        if (team_rank(team, member) == rank)
-            return member;
-    return -1;
-}
-
 /* The host numbers nodes in order of their lowest ranks. It has no table where that is trivial. */
 int teams_leader_of(MPIR_Comm *comm, int rank)
 {
@@ -100,11 +90,31 @@ COLD struct teams *teams_create(MPIR_Comm *comm)
     return teams;
 }
 
+const struct neighbours *neighbours_of(MPIR_Comm *comm)
+{
+    struct neighbours *own = &comm_of(comm)->teams->neighbours;
+    if (likely(own->sources))
+        return own;
+    int error = MPIR_Topo_canon_nhb_count(comm, &own->in_degree, &own->out_degree, &(int){0});
+    if (error)
+        device_fatal(error);
+    size_t count = (size_t)own->in_degree + (size_t)own->out_degree;
+    own->sources = allocate_or_die((count + 1) * sizeof(int), "a collective");
+    own->destinations = own->sources + own->in_degree;
+    own->is_grid = MPIR_Topology_get(comm)->kind == MPI_CART;
+    error = MPIR_Topo_canon_nhb(comm, own->in_degree, own->sources, MPI_UNWEIGHTED, own->out_degree,
+                                own->destinations, MPI_UNWEIGHTED);
+    if (error)
+        device_fatal(error);
+    return own;
+}
+
 void teams_free(struct teams *teams)
 {
     if (!teams)
         return;
     rank_map_release(&teams->node.ranks);
     rank_map_release(&teams->leaders.ranks);
+    free(teams->neighbours.sources);
     free(teams);
 }

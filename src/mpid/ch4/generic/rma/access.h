@@ -41,6 +41,10 @@ void request_part_done(MPIR_Request *request, int error);
 /* batch.c */
 void batch_access(struct access *access);
 int batch_send(struct target *target);
+/* For a target that will wait for our next message: sends a last small batch of updates so that
+ * no answer need be waited for. Leaves any other batch alone. */
+void batch_entrust(struct target *target);
+bool batches_are_entrusted(const struct target *target); /* all that are unanswered */
 int batch_lock(struct target *target, int type);
 void batch_unlock(struct target *target, int type);
 bool batches_watch(struct task *task); /* a target's `watching` */

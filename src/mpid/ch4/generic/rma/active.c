@@ -1,17 +1,11 @@
-/* Active-target synchronisation. An origin finishes its operations at their targets before it says
- * so, which leaves only a barrier or empty messages to do, on the window's own communicator. */
-#include "window.h"
+/* Active-target synchronisation. An origin sees to it that its operations come first at their
+ * targets, which leaves only a barrier or empty messages to do, on the window's own communicator.
+ */
+#include "access.h"
+#include "generic/receive.h"
+#include "generic/send.h"
 
-enum { TAG_POSTED = 1, TAG_COMPLETED = 2 };
-
-static int finish_operations(struct window *window, enum epoch next)
-{
-    lock_enter(&window->lane->lock);
-    int error = window_take_error(window, window_finish(window, AT_TARGET));
-    window->epoch = next;
-    lock_leave(&window->lane->lock);
-    return error;
-}
+enum signal { SIGNAL_POSTED, SIGNAL_COMPLETED };
 
 int MPID_Win_fence(int assertions, MPIR_Win *win)
 {
@@ -19,45 +13,44 @@ int MPID_Win_fence(int assertions, MPIR_Win *win)
     if (window->epoch > EPOCH_FENCE || window->is_exposed)
         return sync_error("MPI_Win_fence",
                           "during a lock, start or post epoch. End that one first");
-    int error =
-        finish_operations(window, assertions & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
+    lock_enter(&window->lane->lock);
+    int error = window_take_error(window, window_finish(window, AT_TARGET));
+    window->epoch = assertions & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE;
+    lock_leave(&window->lane->lock);
     int barrier_error = MPIR_Barrier(window->comm, MPIR_ERR_NONE);
     return error ? error : barrier_error;
 }
 
-/* Sets `*ranks` to an array to free: the members' ranks in the window. */
-static int ranks_of(const struct window *window, MPIR_Group *group, int **ranks)
+/* A member's rank in the window, or -1. */
+static int rank_of(const struct window *window, const MPIR_Group *group, int member)
 {
-    int *members = calloc((size_t)group->size + 1, sizeof *members);
-    *ranks = calloc((size_t)group->size + 1, sizeof **ranks);
-    if (!members || !*ranks) {
-        free(members);
-        return out_of_memory("a group");
-    }
-    for (int i = 0; i < group->size; i++)
-        members[i] = i;
-    MPIR_Group *all = NULL;
-    int error = MPIR_Comm_group_impl(window->comm, &all);
-    if (!error) {
-        error = MPIR_Group_translate_ranks_impl(group, group->size, members, all, *ranks);
-        MPIR_Group_release(all);
-    }
-    for (int i = 0; !error && i < group->size; i++)
-        if ((*ranks)[i] == MPI_UNDEFINED)
-            error = device_error(MPI_ERR_GROUP,
-                                 "member %d of the group is not in the window. Use a "
-                                 "subset of MPI_Win_get_group's.",
-                                 i);
-    free(members);
-    return error;
+    return rank_map_find(&comm_of(window->comm)->local, (int)group->lrank_to_lpid[member].lpid);
 }
 
-static int signal_rank(const struct window *window, int rank, int tag)
+static int check_group(const struct window *window, const MPIR_Group *group)
 {
-    MPIR_Request *request;
-    int error = MPID_Send(NULL, 0, MPI_BYTE, rank, tag, window->comm, 0, &request);
-    if (!error && request)
-        MPIR_Request_free(request);
+    for (int member = 0; member < group->size; member++)
+        if (rank_of(window, group, member) < 0)
+            return device_error(MPI_ERR_GROUP,
+                                "member %d of the group is not in the window. Use a "
+                                "subset of MPI_Win_get_group's.",
+                                member);
+    return MPI_SUCCESS;
+}
+
+/* In this context a signal takes the link, and so stays behind the batches that went before. */
+static struct envelope signal_from(const struct window *window, int rank, enum signal signal)
+{
+    return (struct envelope){window->comm->context_id | CONTEXT_EPOCH, rank, signal};
+}
+
+static int signal_rank(const struct window *window, int rank, enum signal signal)
+{
+    MPIR_Request *request = NULL;
+    int error = send_start(window->comm, rank, signal_from(window, window->comm->rank, signal),
+                           (struct buffer){0}, 0, &request);
+    if (request)
+        MPIR_Request_free_unsafe(request);
     return error;
 }
 
@@ -68,45 +61,53 @@ static int await(MPIR_Request *request)
     return error;
 }
 
+static int expose_to(struct window *window, int rank, int assertions)
+{
+    int error =
+        assertions & MPI_MODE_NOCHECK ? MPI_SUCCESS : signal_rank(window, rank, SIGNAL_POSTED);
+    if (!error)
+        error =
+            receive_start(window->comm, signal_from(window, rank, SIGNAL_COMPLETED),
+                          (struct buffer){0}, NULL, &window->completions[window->completion_count]);
+    window->completion_count += !error;
+    return error;
+}
+
 int MPID_Win_post(MPIR_Group *group, int assertions, MPIR_Win *win)
 {
     struct window *window = win->dev;
     if (window->is_exposed)
         return sync_error("MPI_Win_post", "twice. Call MPI_Win_wait in between");
-    int *ranks;
-    int error = ranks_of(window, group, &ranks);
-    if (!error && !(window->completions = calloc((size_t)group->size + 1, sizeof(MPIR_Request *))))
-        error = out_of_memory("an exposure epoch");
-    window->is_exposed = !error;
+    int error = check_group(window, group);
+    if (error)
+        return error;
+    window->completions = malloc(((size_t)group->size + 1) * sizeof(MPIR_Request *));
+    if (!window->completions)
+        return out_of_memory("an exposure epoch");
+    window->is_exposed = true;
     window->completion_count = 0;
-    for (int i = 0; !error && i < group->size; i++) {
-        error = MPID_Irecv(NULL, 0, MPI_BYTE, ranks[i], TAG_COMPLETED, window->comm, 0,
-                           &window->completions[i]);
-        window->completion_count += !error;
-        if (!error && !(assertions & MPI_MODE_NOCHECK))
-            error = signal_rank(window, ranks[i], TAG_POSTED);
-    }
-    free(ranks);
+    sends_release_held();
+    lock_enter(&window->lane->lock);
+    for (int member = 0; !error && member < group->size; member++)
+        error = expose_to(window, rank_of(window, group, member), assertions);
+    lock_leave(&window->lane->lock);
     return error;
 }
 
 static int open_when_posted(struct window *window, int rank, int assertions)
 {
-    MPIR_Request *posted = NULL;
-    int error = assertions & MPI_MODE_NOCHECK
-                    ? MPI_SUCCESS
-                    : MPID_Recv(NULL, 0, MPI_BYTE, rank, TAG_POSTED, window->comm, 0,
-                                MPI_STATUS_IGNORE, &posted);
-    if (!error && posted)
-        error = await(posted);
+    struct envelope wanted = signal_from(window, rank, SIGNAL_POSTED);
     struct target *target;
+    MPIR_Request *posted = NULL;
     lock_enter(&window->lane->lock);
-    if (!error)
-        error = window_target(window, rank, &target);
+    int error = window_target(window, rank, &target);
+    if (!error && !(assertions & MPI_MODE_NOCHECK) &&
+        !receive_at_once(window->comm, wanted, (struct buffer){0}, NULL, true))
+        error = receive_start(window->comm, wanted, (struct buffer){0}, NULL, &posted);
     if (!error)
         target->is_open = true;
     lock_leave(&window->lane->lock);
-    return error;
+    return posted ? await(posted) : error;
 }
 
 int MPID_Win_start(MPIR_Group *group, int assertions, MPIR_Win *win)
@@ -114,13 +115,12 @@ int MPID_Win_start(MPIR_Group *group, int assertions, MPIR_Win *win)
     struct window *window = win->dev;
     if (window->epoch > EPOCH_FENCE)
         return sync_error("MPI_Win_start", "during another access epoch. End that one first");
-    int *ranks;
-    int error = ranks_of(window, group, &ranks);
+    int error = check_group(window, group);
     if (!error)
         window->epoch = EPOCH_START;
-    for (int i = 0; !error && i < group->size; i++)
-        error = open_when_posted(window, ranks[i], assertions);
-    free(ranks);
+    sends_release_held();
+    for (int member = 0; !error && member < group->size; member++)
+        error = open_when_posted(window, rank_of(window, group, member), assertions);
     return error;
 }
 
@@ -129,15 +129,21 @@ int MPID_Win_complete(MPIR_Win *win)
     struct window *window = win->dev;
     if (window->epoch != EPOCH_START)
         return sync_error("MPI_Win_complete", "with no MPI_Win_start before it");
-    int error = finish_operations(window, EPOCH_NONE);
+    sends_release_held();
+    lock_enter(&window->lane->lock);
+    LIST_EACH (node, &window->busy)
+        batch_entrust(CONTAINER_OF(node, struct target, busy));
+    int error = window_take_error(window, window_finish(window, IN_ORDER));
+    window->epoch = EPOCH_NONE;
     LIST_EACH (node, &window->known) {
         struct target *target = CONTAINER_OF(node, struct target, known);
         int signal_error =
-            target->is_open ? signal_rank(window, target->rank, TAG_COMPLETED) : MPI_SUCCESS;
+            target->is_open ? signal_rank(window, target->rank, SIGNAL_COMPLETED) : MPI_SUCCESS;
         target->is_open = false;
         if (!error)
             error = signal_error;
     }
+    lock_leave(&window->lane->lock);
     return error;
 }
 

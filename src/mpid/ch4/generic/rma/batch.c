@@ -6,6 +6,7 @@
 
 /* From here on, a put or get on a node is not copied into records. */
 enum { LEAST_DIRECT = 16 * KIB, LEAST_SHARED = 64 * KIB };
+enum { LARGEST_ENTRUSTED = 16 * KIB };
 
 /* A batch, and its answer, must each fit in a packet. A neighbour is offered one at a time. */
 static size_t capacity(const struct target *target)
@@ -27,7 +28,7 @@ static struct batch *batch_begin(struct target *target, enum packet_kind kind)
     batch->target = target;
     batch->header = (struct packet){kind, .id = target->card.id};
     batch->ticket.word = NULL;
-    batch->is_direct = false;
+    batch->is_direct = batch->is_entrusted = false;
     batch->size = batch->pieces = batch->fetched_size = batch->loan_count = batch->first_loan = 0;
     batch->prefix = (struct batch_prefix){window->id, 0};
     target_mark_busy(target);
@@ -74,7 +75,10 @@ void batch_queue(struct batch *batch)
     batch->outgoing.write = write_batch;
     list_remove(&batch->node);
     list_append(&batch->target->batches, &batch->node);
-    link_send(batch->target->link, &batch->outgoing);
+    if (batch->is_entrusted && !batch->target->link->local)
+        link_queue(batch->target->link, &batch->outgoing); /* to share the next message's packet */
+    else
+        link_send(batch->target->link, &batch->outgoing);
 }
 
 static struct batch *oldest(const struct target *target)
@@ -124,6 +128,26 @@ int batch_send(struct target *target)
     else
         batch_queue(batch);
     return MPI_SUCCESS;
+}
+
+/* Entrusted batches are the oldest, so it is enough to look at the newest. */
+bool batches_are_entrusted(const struct target *target)
+{
+    return !oldest(target) ||
+           CONTAINER_OF(target->batches.previous, struct batch, node)->is_entrusted;
+}
+
+/* A larger batch might need our polls to leave, and a dynamic window's answer can be an error. */
+void batch_entrust(struct target *target)
+{
+    struct batch *batch = target->filling;
+    if (!batch || batch->loan_count > 0 || batch->size > LARGEST_ENTRUSTED ||
+        target->window->is_dynamic || !batches_are_entrusted(target) ||
+        !link_is_clear(target->link))
+        return;
+    target->filling = NULL;
+    batch->is_entrusted = true;
+    batch_queue(batch);
 }
 
 static bool fits(const struct batch *batch, size_t size, size_t fetched_size)

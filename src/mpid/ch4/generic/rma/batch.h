@@ -13,6 +13,7 @@ struct batch {
     struct packet header;
     struct ticket ticket; /* while it is on offer to a neighbour */
     uint64_t offered_ns;
+    bool is_entrusted;
     bool is_direct; /* its one record is a direct copy */
     size_t size, fetched_size;
     size_t pieces; /* of contiguous memory, in all its records */

@@ -12,4 +12,6 @@ bool rma_on_done(struct link *link, struct packet header, const void *body, size
 /* The task that answers lock requests as they are granted. */
 bool rma_grant_locks(struct task *task);
 
+void rma_finalize(void);
+
 #endif

@@ -116,7 +116,9 @@ static bool is_finished(const struct target *target, enum completion_level level
 {
     if (level == AT_ORIGIN)
         return target->borrowed == 0;
-    return list_is_empty(&target->batches) && target->natives == 0 && !target->unconfirmed.type;
+    bool batches_are_done =
+        level == IN_ORDER ? batches_are_entrusted(target) : list_is_empty(&target->batches);
+    return batches_are_done && target->natives == 0 && !target->unconfirmed.type;
 }
 
 /* Starts all that finishing needs. */
@@ -148,7 +150,8 @@ int window_finish(struct window *window, enum completion_level level)
         count++;
     if (count == 0)
         return MPI_SUCCESS;
-    struct target **targets = calloc(count, sizeof(struct target *));
+    struct target *few[8];
+    struct target **targets = count <= COUNT_OF(few) ? few : calloc(count, sizeof(struct target *));
     if (!targets)
         return out_of_memory("a synchronisation");
     count = 0;
@@ -161,7 +164,8 @@ int window_finish(struct window *window, enum completion_level level)
         if (!first_error)
             first_error = error;
     }
-    free(targets);
+    if (targets != few)
+        free(targets);
     return first_error;
 }
 

@@ -1,16 +1,6 @@
-/* Makes and frees windows. The ranks of each node share one block, which holds their locks, the
- * table of all ranks' cards, and the memory of an allocated window. */
-#include "window.h"
+/* Makes and frees windows. */
+#include "block.h"
 #include "packets.h"
-#include "shm/segment.h"
-#include "shm/shm.h"
-
-struct plan {
-    int flavor;
-    void *base;
-    MPI_Aint size, unit;
-    MPIR_Info *info;
-};
 
 static struct list windows[LANES]; /* the most recently used first */
 static uint32_t last_ids[LANES];
@@ -27,91 +17,6 @@ struct window *window_by_id(const struct lane *lane, uint32_t id)
         }
     }
     return NULL;
-}
-
-static bool allocates(const struct plan *plan)
-{
-    return plan->flavor == MPI_WIN_FLAVOR_ALLOCATE || plan->flavor == MPI_WIN_FLAVOR_SHARED;
-}
-
-static size_t alignment_of_parts(const struct window *window, const struct plan *plan)
-{
-    bool contiguous =
-        plan->flavor == MPI_WIN_FLAVOR_SHARED &&
-        strcmp(MPIR_Info_lookup(window->hints, "alloc_shared_noncontig"), "true") != 0;
-    return contiguous ? 1 : (size_t)getpagesize();
-}
-
-/* Users' large buffers start near a page boundary. Copying between two that have the same offset in
- * their pages measured up to a third slower, so a large window starts in the middle of one. */
-static size_t stagger_of(const struct plan *plan)
-{
-    bool is_aligned = plan->info && MPIR_Info_lookup(plan->info, "mpi_minimum_memory_alignment");
-    return plan->flavor == MPI_WIN_FLAVOR_ALLOCATE && plan->size >= 64 * KIB && !is_aligned
-               ? 2 * KIB
-               : 0;
-}
-
-/* Collective over the node. Sets the block's size, and the offset of this rank's memory in it. */
-static int lay_out_block(struct window *window, const struct plan *plan, size_t *own_offset)
-{
-    MPIR_Comm *node = window->comm->node_comm;
-    size_t tables = (size_t)(node ? node->local_size : 1) * sizeof(struct control) +
-                    (size_t)window->comm->local_size * sizeof(struct window_card);
-    *own_offset = window->block_size = round_up(tables, (size_t)getpagesize());
-    if (!allocates(plan))
-        return MPI_SUCCESS;
-    /* Sizes are capped so that their sum cannot overflow; the block is then refused as too large.
-     */
-    uint64_t own = round_up(smaller((size_t)plan->size, (size_t)1 << 48) + stagger_of(plan),
-                            alignment_of_parts(window, plan));
-    uint64_t through_own = own;
-    uint64_t total = own;
-    int error = node ? MPIR_Scan(&own, &through_own, 1, MPI_UINT64_T, MPI_SUM, node, MPIR_ERR_NONE)
-                     : MPI_SUCCESS;
-    if (node && !error)
-        error = MPIR_Allreduce(&own, &total, 1, MPI_UINT64_T, MPI_SUM, node, MPIR_ERR_NONE);
-    *own_offset += through_own - own + stagger_of(plan);
-    window->block_size += total;
-    return error;
-}
-
-/* Collective over the node. Each rank reserves its own memory, which puts it in its NUMA domain. */
-static int open_block(struct window *window, struct plan *plan, struct place *place)
-{
-    MPIR_Comm *node = window->comm->node_comm;
-    size_t own_offset;
-    int error = lay_out_block(window, plan, &own_offset);
-    if (error)
-        return error;
-    if (!node || node->rank == 0) {
-        window->block = segment_add_block(window->block_size, false);
-        if (window->block && !segment_reserve_block(own_segment, window->block, own_offset))
-            window->block = 0;
-    }
-    int cause = errno;
-    error =
-        node ? MPIR_Bcast(&window->block, 1, MPI_UINT64_T, 0, node, MPIR_ERR_NONE) : MPI_SUCCESS;
-    if (error)
-        return error;
-    errno = node && node->rank > 0 ? ENOMEM : cause;
-    size_t own_size = allocates(plan) ? (size_t)plan->size : 0;
-    if (window->block && segment_reserve_block(own_segment, window->block + own_offset, own_size))
-        window->controls =
-            (struct control *)segment_view(own_segment, window->block, window->block_size);
-    if (!window->controls)
-        return segment_shortage(window->block_size);
-
-    window->own_control = &window->controls[node ? node->rank : 0];
-    window->cards = (struct window_card *)&window->controls[node ? node->local_size : 1];
-    if (allocates(plan)) {
-        plan->base = (char *)window->controls + own_offset;
-        *place = (struct place){.reachable = true, .block = window->block, .address = own_offset};
-    } else {
-        *place = shm_place_of(&(struct buffer){plan->base, (size_t)plan->size, NULL});
-        place->address = place->reachable ? place->address : (uintptr_t)plan->base;
-    }
-    return MPI_SUCCESS;
 }
 
 /* Returns the NATIVE_ flags that this rank can serve. Where the netmod's atomics are used, even a
@@ -173,7 +78,6 @@ static int exchange_cards(struct window *window, const struct window_card *own, 
 /* Accepts a half-built window. All ranks of the node are done with its block. */
 static void destroy(struct window *window)
 {
-    MPIR_Comm *node = window->comm->node_comm;
     lock_enter(&window->lane->lock);
     list_remove(&window->everywhere);
     list_remove(&window->granting.node);
@@ -181,10 +85,7 @@ static void destroy(struct window *window)
         netmod->remote_memory->conceal(window->exposed);
     targets_free(window);
     lock_leave(&window->lane->lock);
-    if (window->controls)
-        segment_unview(own_segment, window->block, true);
-    if (window->block && (!node || node->rank == 0))
-        segment_remove_block(own_segment, window->block, window->block_size);
+    block_close(window);
     if (window->hints)
         MPIR_Info_free_impl(window->hints);
     MPIR_Comm_release(window->comm);
@@ -242,7 +143,7 @@ static int create(struct plan *plan, MPIR_Comm *user_comm, MPIR_Win **win)
         return error;
     struct window *window = new_window(comm, plan);
     struct window_card card = {.size = plan->size, .unit = (int32_t)plan->unit};
-    error = open_block(window, plan, &card.place);
+    error = block_open(window, plan, &card.place);
     card.error = MPIR_ERR_GET_CLASS(error);
     window->win->base = plan->base;
     if (!error)

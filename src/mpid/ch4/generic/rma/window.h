@@ -42,6 +42,7 @@ struct control {
     alignas(SEPARATE) atomic_int updating; /* its holder's world rank plus one, or 0 */
     /* Of a dynamic window, guarded by `updating`: a sorted array in the owner's private memory. */
     uint64_t regions_address, region_count;
+    atomic_bool has_left; /* the rank is done with the node's block */
 };
 
 /* What each rank tells all others when a window is made. A node keeps one table of these. */
@@ -114,7 +115,7 @@ struct window {
     struct batch *spare_batch;
     char *fetched; /* room for the answer to a batch */
 
-    /* The node's block: a control for each of its ranks, the cards, and allocated memory. */
+    /* The node's block; see block.h. */
     uint64_t block;
     size_t block_size;
     struct control *controls, *own_control;
@@ -159,7 +160,8 @@ static inline void target_mark_busy(struct target *target)
 int target_wait(struct target *target, struct waiter *waiter);
 struct waiter target_waiter(const struct target *target);
 
-enum completion_level { AT_ORIGIN, AT_TARGET };
+/* IN_ORDER is AT_TARGET, but for batches that were entrusted to the target; see batch_entrust(). */
+enum completion_level { AT_ORIGIN, IN_ORDER, AT_TARGET };
 int target_finish(struct target *target, enum completion_level level);
 int window_finish(struct window *window, enum completion_level level);
 

@@ -1,6 +1,7 @@
 /* Says what MPI needs of a provider, and ranks what libfabric offers. */
 #include "provider.h"
 #include "settings.h"
+#include "topology.h"
 
 #include <netinet/in.h>
 #include <strings.h>
@@ -61,6 +62,7 @@ static bool is_on_chosen_interface(const struct fi_info *info)
 
 static bool is_near(const struct fi_info *info)
 {
+    topology_load();
     const struct fi_bus_attr *bus = info->nic ? info->nic->bus_attr : NULL;
     if (!bus || bus->bus_type != FI_BUS_PCI)
         return MPIR_hwtopo_is_dev_close_by_name(info->domain_attr->name);

@@ -2,6 +2,7 @@
 #include "ports.h"
 #include "device.h"
 #include "settings.h"
+#include "topology.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -131,6 +132,7 @@ static bool share_network(const struct rdma_port *a, const struct rdma_port *b)
 /* Peers pair their ports by position, so only ports of one network may change places. */
 static void put_nearest_first(struct rdma_ports *ports)
 {
+    topology_load();
     for (struct rdma_port *port = ports->each; port < ports->each + ports->count; port++) {
         if (share_network(port, ports->each) &&
             MPIR_hwtopo_is_dev_close_by_name(port->context->device->name)) {
