@@ -2,6 +2,7 @@ libmpi_so_12_SOURCES = \
     host/wrap.h \
     host/wrap_allocation.c \
     host/wrap_selection.c \
+    host/wrap_sendrecv.c \
     host/wrap_tools.c \
     host/wrap_topology.c \
     host/wrappers.c \

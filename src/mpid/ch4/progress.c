@@ -5,11 +5,13 @@
 #include "insight/answer.h"
 #include "insight/timeout.h"
 #include "settings.h"
+#include "shm/shm.h"
 
 enum {
     /* In idle polls of shared memory, which take about 40 ns. A network poll takes far longer. */
     SPIN_POLLS = 1024,
     NETWORK_POLL_WEIGHT = 16,
+    WATCH_WEIGHT = 9, /* odd, so that a run of watches still meets the sweeps */
     /* What the waiter does not name is polled once in this many idle polls. */
     IDLE_POLLS_PER_SWEEP = 32,
 };
@@ -108,6 +110,18 @@ static NOINLINE void rest(struct waiter *waiter)
     }
 }
 
+/* Watching one neighbour's ring sees its next packet sooner than polling everything does. */
+static bool watch(const struct waiter *waiter)
+{
+    struct lane *lane = waiter->lane;
+    if (waiter->remote || waiter->peer == NO_PEER || !lock_try_enter(&lane->lock))
+        return false;
+    struct link *link = lane_known_link(lane, waiter->peer);
+    bool watched = link && lane_is_quiet(lane) && !lane->polling && shm_watch(link);
+    lock_leave(&lane->lock);
+    return watched;
+}
+
 int progress_wait(struct waiter *waiter)
 {
     bool spinning = waiter->idle_polls < SPIN_POLLS && !idle_is_crowded();
@@ -118,6 +132,8 @@ int progress_wait(struct waiter *waiter)
     if (moved) {
         waiter->idle_polls = 0;
         waiter->idle_since_ns = 0;
+    } else if (spinning && watch(waiter)) {
+        waiter->idle_polls += WATCH_WEIGHT;
     } else if (spinning) {
         waiter->idle_polls += poll_weight(waiter);
         spin_pause();

@@ -57,6 +57,7 @@ static inline void duel_report(struct duel *duel, const struct duel_rules *rules
     if (rival == duel->rival_holds || ++duel->challenges < rules->streak)
         return;
     bool confirmed =
+        duel->speeds[duel->rival_holds] == 0 || /* its runs went unreported */
         (duel->speeds[true] > rules->margin * duel->speeds[false]) == duel->rival_holds;
     duel->speeds[false] = duel->speeds[true] = 0;
     duel->challenges = 0;

@@ -12,7 +12,7 @@
 enum { LARGEST_CLAIM = MIB };
 
 /* How long a side waits for packets to move before it concludes that the other is away. */
-static const uint64_t PATIENCE_NS = 50 * MICROSECOND;
+static const uint64_t PATIENCE_NS = 20 * MICROSECOND;
 
 /* Direct copies leave half the data with the sender, at a cost that falls after the timing. */
 static const struct duel_rules direct_against_packets = {.streak = 3, .pause = 64, .margin = 1.3F};
@@ -59,31 +59,40 @@ bool direct_push(struct transfer *send)
     size_t size = send->end - send->next;
     if (size == 0)
         return true;
-    send->direct = shm_copy(send->link, SHM_WRITE, &send->place, send->next,
-                            send->buffer.base + send->next, size);
-    if (!send->direct)
+    if (!shm_copy(send->link, SHM_WRITE, &send->place, send->next, send->buffer.base + send->next,
+                  size)) {
+        send->direct = false;
         return false;
+    }
     report_copy(send, size);
     send->next = send->end;
     send->moved += size;
     return true;
 }
 
-bool direct_push_if_stalled(struct transfer *send)
+/* A peer that is inside MPI reads our packets or sends its own. */
+static bool peer_is_away(struct link *link)
 {
+    struct pulls *pulls = &link->pulls;
     uint64_t now = now_ns();
-    if (!send->link->blocked_since_ns)
-        send->link->blocked_since_ns = now;
-    return now - send->link->blocked_since_ns > PATIENCE_NS && direct_push(send);
+    if (now - pulls->looked_ns < PATIENCE_NS)
+        return false;
+    uint32_t activity = shm_peer_activity(link);
+    if (activity == pulls->activity && !shm_await(link, 1, &(const void *){NULL}, &(size_t){0}))
+        return true;
+    pulls->activity = activity;
+    pulls->looked_ns = now;
+    return false;
 }
 
-static bool sender_is_away(struct pulls *pulls)
+bool direct_push_if_stalled(struct transfer *send)
 {
-    uint64_t now = now_ns();
-    if (pulls->data_came)
-        pulls->quiet_since_ns = now;
-    pulls->data_came = false;
-    return now - pulls->quiet_since_ns > PATIENCE_NS;
+    return peer_is_away(send->link) && direct_push(send);
+}
+
+static struct transfer *oldest(const struct pulls *pulls)
+{
+    return CONTAINER_OF(pulls->receives.next, struct transfer, outgoing.node);
 }
 
 static bool pull(struct task *task)
@@ -93,8 +102,8 @@ static bool pull(struct task *task)
         list_remove(&task->node);
         return false;
     }
-    struct transfer *receive = CONTAINER_OF(pulls->receives.next, struct transfer, outgoing.node);
-    if (!receive->direct && !sender_is_away(pulls))
+    struct transfer *receive = oldest(pulls);
+    if (!receive->direct && !peer_is_away(receive->link))
         return false;
 
     struct grains claimed = ticket_claim(&receive->ticket, TICKET_BACK, direct_claim_size(receive));
@@ -140,14 +149,16 @@ struct place direct_begin(struct transfer *receive)
     if (settings.shm_direct == CHOICE_ON || link->peer == MPIR_Process.rank) {
         receive->direct = true;
     } else if (!list_is_empty(&link->pulls.receives)) {
-        receive->direct = duel_for(receive)->rival_holds; /* overlapping copies cannot be timed */
+        receive->direct = duel_for(receive)->rival_holds;
+        oldest(&link->pulls)->timed_from_ns = 0; /* overlapping copies cannot be timed */
     } else {
         struct duel_turn turn = duel_next(duel_for(receive), &direct_against_packets);
         receive->direct = turn.rival;
         receive->timed_from_ns = turn.timed ? now_ns() : 0;
     }
     ticket_share(&receive->ticket, grains_in(receive, receive->size));
-    link->pulls.data_came |= list_is_empty(&link->pulls.receives); /* restarts the wait */
+    if (list_is_empty(&link->pulls.receives))
+        link->pulls.activity--; /* restarts the wait, since the peer has had no reason to act */
     list_append(&link->pulls.receives, &receive->outgoing.node);
     lane_start_task(link->lane, &link->pulls.task);
     return shm_place_of(&receive->buffer);

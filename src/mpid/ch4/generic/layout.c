@@ -44,6 +44,65 @@ static bool describe_blocks(struct layout *layout, const MPII_Dataloop *loop)
     return true;
 }
 
+/* Evenly spaced blocks of one element each are one row of elements, which can be copied in tiles.
+ */
+static struct layout *as_one_row(struct layout *layout)
+{
+    if (layout->inner && !layout->offsets && layout->block == layout->inner->size) {
+        layout->inner->extent = layout->stride;
+        layout->count = 1;
+        layout->block = layout->size;
+    }
+    return layout;
+}
+
+/* Among every `step`-th of `count` offsets: the length of the evenly spaced rows that they all
+ * form, or 0 if they form none. */
+static size_t row_length(const MPI_Aint *offsets, size_t count, size_t step)
+{
+    MPI_Aint stride = offsets[step] - offsets[0];
+    size_t span = 2 * step;
+    while (span < count && offsets[span] - offsets[span - step] == stride)
+        span += step;
+    for (size_t i = span; i < count; i += step)
+        if (i % span != 0 && offsets[i] - offsets[i - step] != stride)
+            return 0;
+    return count % span == 0 ? span / step : 0;
+}
+
+static bool has_equal_blocks(const struct layout *layout)
+{
+    for (size_t i = 1; layout->positions && i <= layout->count; i++)
+        if (layout->positions[i] != i * layout->positions[1])
+            return false;
+    return true;
+}
+
+/* The host turns a subarray into a list of its pieces. If a list is really rows, or rows of rows,
+ * this returns it as that, which is several times quicker to walk. Otherwise it returns NULL. */
+static struct layout *as_rows(const struct layout *list)
+{
+    if (!list->offsets || list->inner || list->count < 2 || !has_equal_blocks(list))
+        return NULL;
+    struct layout *rows = NULL;
+    size_t size = block_position(list, 1);
+    for (size_t step = 1, length; step < list->count; step *= length, size *= length) {
+        length = row_length(list->offsets, list->count, step);
+        struct layout *outer = length ? malloc(sizeof *outer) : NULL;
+        if (!outer) {
+            layout_free(rows);
+            return NULL;
+        }
+        MPI_Aint stride = list->offsets[step] - list->offsets[0];
+        *outer = (struct layout){size * length, .count = length, .stride = stride, .block = size};
+        outer->inner = rows;
+        rows = as_one_row(outer);
+    }
+    rows->extent = list->extent;
+    rows->first = list->offsets[0];
+    return rows;
+}
+
 /* `loop` is NULL for a basic element of `size` bytes. */
 static struct layout *build(const MPII_Dataloop *loop, size_t size, MPI_Aint extent)
 {
@@ -67,13 +126,12 @@ static struct layout *build(const MPII_Dataloop *loop, size_t size, MPI_Aint ext
         (one_element_each || inner->extent == (MPI_Aint)inner->size)) {
         layout_free(inner);
         layout->inner = NULL;
-    } else if (one_element_each && !layout->offsets) {
-        /* Evenly spaced elements are one row of them, which can be copied in tiles. */
-        inner->extent = layout->stride;
-        layout->count = 1;
-        layout->block = layout->size;
     }
-    return layout;
+    struct layout *rows = as_rows(layout);
+    if (!rows)
+        return as_one_row(layout);
+    layout_free(layout);
+    return rows;
 }
 
 const struct layout *layout_of(MPIR_Datatype *type)

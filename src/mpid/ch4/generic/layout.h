@@ -12,7 +12,7 @@ struct layout {
     size_t size;
     MPI_Aint extent;
     size_t count;
-    MPI_Aint stride;         /* block i is at offset i * stride ... */
+    MPI_Aint first, stride;  /* block i is at offset first + i * stride ... */
     const MPI_Aint *offsets; /* ... unless this is set; the datatype owns it */
     size_t block;            /* block i is at position i * block ... */
     size_t *positions;       /* ... unless this is set; count + 1 entries */
@@ -22,7 +22,8 @@ struct layout {
 
 static inline MPI_Aint block_offset(const struct layout *layout, size_t index)
 {
-    return layout->offsets ? layout->offsets[index] : (MPI_Aint)index * layout->stride;
+    return layout->offsets ? layout->offsets[index]
+                           : layout->first + (MPI_Aint)index * layout->stride;
 }
 
 static inline size_t block_position(const struct layout *layout, size_t index)
@@ -54,8 +55,27 @@ void layout_unpack(const struct layout *layout, char *base, size_t position, con
 void layout_visit(const struct layout *layout, size_t position, size_t size, run_visitor *visitor,
                   void *context);
 
-/* Copy a run at `base` to or from consecutive bytes. */
-void run_pack(struct run run, const char *base, char *packed);
-void run_unpack(struct run run, char *base, const char *packed);
+void copy_strided(char *to, MPI_Aint to_step, const char *from, MPI_Aint from_step, size_t size,
+                  size_t count);
+
+/* These two copy a run at `base` to or from consecutive bytes. */
+
+static ALWAYS_INLINE void run_pack(struct run run, const char *base, char *packed)
+{
+    const char *from = address_at(base, run.offset);
+    if (run.count == 1)
+        copy_bytes(packed, from, run.size);
+    else
+        copy_strided(packed, (MPI_Aint)run.size, from, run.stride, run.size, run.count);
+}
+
+static ALWAYS_INLINE void run_unpack(struct run run, char *base, const char *packed)
+{
+    char *to = address_at(base, run.offset);
+    if (run.count == 1)
+        copy_bytes(to, packed, run.size);
+    else
+        copy_strided(to, run.stride, packed, (MPI_Aint)run.size, run.size, run.count);
+}
 
 #endif

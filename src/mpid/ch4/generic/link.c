@@ -64,16 +64,22 @@ static void mark_congested(struct link *link)
         list_append(&link->lane->congested, &link->congestion);
 }
 
+void link_fill(struct link *link, void *body, const struct buffer *buffer, size_t position,
+               size_t size)
+{
+    if (link->local)
+        shm_fill(link, body, buffer, position, size);
+    else
+        buffer_read(buffer, position, body, size);
+}
+
 bool link_write(struct link *link, struct packet header, const struct buffer *buffer,
                 size_t position, size_t size)
 {
     void *body = link->transport->reserve(link, size);
     if (!body)
         return false;
-    if (link->local)
-        shm_fill(link, body, buffer, position, size);
-    else
-        buffer_read(buffer, position, body, size);
+    link_fill(link, body, buffer, position, size);
     link->transport->commit(link, header, size);
     link->lane->packets_written++;
     return true;

@@ -25,8 +25,8 @@ struct filling {
 struct pulls {
     struct task task;
     struct list receives;
-    bool data_came;          /* since the task last looked */
-    uint64_t quiet_since_ns; /* when it last saw that */
+    uint32_t activity; /* the peer's, when we last saw it change */
+    uint64_t looked_ns;
     struct duel duels[2][4]; /* by whether the sender's buffer is mapped, and by size */
 };
 
@@ -66,9 +66,8 @@ struct link {
     int error;    /* once set, the peer is lost and everything on the link fails with this */
     int lifeline; /* the socket that watches a remote peer, or -1 */
     uint32_t serial;
-    uint32_t burst, burst_poll; /* nonblocking sends since that count of the lane's polls */
+    uint32_t burst, burst_poll; /* sends with requests since that count of the lane's polls */
     size_t held_bytes;
-    uint64_t blocked_since_ns; /* when a large send last found no room, or 0 */
     struct filling filling;
     struct pulls pulls;
     struct link_tally sent, received;
@@ -95,6 +94,10 @@ bool links_drain(struct lane *lane);
 
 /* Sends a packet ahead of the backlog, from a copy if there is no room now. */
 void link_send_control(struct link *link, struct packet header, const void *body, size_t size);
+
+/* Copies part of a buffer to a body that the transport has reserved. */
+void link_fill(struct link *link, void *body, const struct buffer *buffer, size_t position,
+               size_t size);
 
 /* For write(): one packet whose body is part of a buffer. Returns false if there is no room. */
 bool link_write(struct link *link, struct packet header, const struct buffer *buffer,

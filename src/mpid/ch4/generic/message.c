@@ -4,7 +4,7 @@
 
 int32_t matched_tag_bits;
 
-struct arrival arrival_decode(struct link *link, struct packet header, const void **body,
+struct arrival arrival_decode(struct link *link, struct packet header, const void *body,
                               size_t *size)
 {
     struct arrival arrival = {.link = link, .header = header, .offer.size = *size};
@@ -12,22 +12,23 @@ struct arrival arrival_decode(struct link *link, struct packet header, const voi
         link_reject(link, header);
     if (header.kind == PACKET_EAGER)
         return arrival;
+    if (header.kind == PACKET_SPLIT) {
+        arrival.offer.size += header.rest;
+        if (!link || link->filling.position != link->filling.size || header.rest == 0)
+            link_reject(link, header);
+        return arrival;
+    }
 
     bool offered = header.kind == PACKET_OFFER;
-    size_t preamble = sizeof arrival.offer + (offered ? sizeof arrival.place : 0);
-    if (!link || *size < preamble)
+    size_t trailer = sizeof arrival.offer + (offered ? sizeof arrival.place : 0);
+    if (!link || *size < trailer)
         link_reject(link, header);
-    memcpy(&arrival.offer, *body, sizeof arrival.offer);
+    *size -= trailer;
+    const char *offer = (const char *)body + *size;
+    memcpy(&arrival.offer, offer, sizeof arrival.offer);
     if (offered)
-        memcpy(&arrival.place, (const struct offer *)*body + 1, sizeof arrival.place);
-    *body = (const char *)*body + preamble;
-    *size -= preamble;
-
-    bool sound = *size == (header.kind == PACKET_SYNC ? arrival.offer.size : 0);
-    if (header.kind == PACKET_SPLIT)
-        sound &= link->filling.position == link->filling.size && arrival.offer.size > 0 &&
-                 arrival.offer.size <= MOST_EAGER;
-    if (!sound || arrival.offer.size > PTRDIFF_MAX)
+        memcpy(&arrival.place, offer + sizeof arrival.offer, sizeof arrival.place);
+    if (*size != (offered ? 0 : arrival.offer.size) || arrival.offer.size > PTRDIFF_MAX)
         link_reject(link, header);
     return arrival;
 }
@@ -64,7 +65,7 @@ void message_keep(struct lane *lane, const struct arrival *arrival, const void *
     copy_bytes(message->payload, payload, size);
     match_add_message(&lane->matcher, &message->match, packet_envelope(arrival->header));
     if (arrival->header.kind == PACKET_SPLIT)
-        arrival->link->filling = (struct filling){.message = message, .size = room};
+        arrival->link->filling = (struct filling){NULL, message, size, room};
 }
 
 static struct message *message_of(struct match_message *match)

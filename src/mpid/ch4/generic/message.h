@@ -36,8 +36,8 @@ static inline void status_describe(MPI_Status *status, struct packet header, siz
     MPIR_STATUS_SET_COUNT(*status, size);
 }
 
-/* Checks and decodes a packet that starts a message. Leaves `*body` and `*size` as its payload. */
-struct arrival arrival_decode(struct link *link, struct packet header, const void **body,
+/* Checks and decodes a packet that starts a message. Leaves `*size` as that of its payload. */
+struct arrival arrival_decode(struct link *link, struct packet header, const void *body,
                               size_t *size);
 
 /* Makes the message ours to deliver. Returns false if its sender has cancelled it. */

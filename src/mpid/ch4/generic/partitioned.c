@@ -3,13 +3,16 @@
  *   at init          setup ->            under the user's tag, so requests pair up in init order
  *   at each Pready   notice, payload ->  under the tag that the setup named, its "channel"
  *
- * The sender needs no answer, so a ready partition leaves at once. A round ends for the receiver
- * when every one of the sender's partitions has come. Since a channel keeps its order, a sender
- * that is rounds ahead does no harm. All state is under the lock of the communicator's lane. */
+ * The sender needs no answer, so ready partitions leave at once, unless they are so small that they
+ * had better wait for the next, or for a poll. A round ends for the receiver when every one of the
+ * sender's partitions has come. Since a channel keeps its order, a sender that is rounds ahead does
+ * no harm. All state is under the lock of the communicator's lane. */
 #include "partitioned.h"
 #include "progress.h"
 #include "receive.h"
 #include "send.h"
+
+enum { LEAST_SENT_AT_ONCE = 16 * KIB };
 
 /* A run of the sender's partitions, on its way. */
 struct piece {
@@ -31,10 +34,11 @@ struct partitioned {
     MPIR_Request *setting_up; /* NULL if complete */
     struct list sibling;      /* a send, among its lane's */
 
-    uint32_t announced;     /* the sender's partitions that this round has had notices for */
-    struct list pieces;     /* oldest first */
-    struct piece *expected; /* a receive: the piece whose notice is awaited */
-    size_t done[];          /* by partition. A send: 1 once ready. A receive: the bytes so far. */
+    uint32_t announced;           /* the sender's partitions that this round has had notices for */
+    struct partition_notice held; /* a send: ready, and not yet announced */
+    struct list pieces;           /* oldest first */
+    struct piece *expected;       /* a receive: the piece whose notice is awaited */
+    size_t done[]; /* by partition. A send: 1 once ready. A receive: the bytes so far. */
 };
 
 static struct channels {
@@ -172,32 +176,41 @@ static void open_channel(struct partitioned *own)
                  buffer_of_bytes(&own->setup, sizeof own->setup), 0, &own->setting_up);
 }
 
-/* A send is a task only while it has pieces, so that the lane is quiet while the user computes. */
+static void send_held(struct partitioned *own)
+{
+    size_t each = partition_size(own->buffer.size, (size_t)own->partitions);
+    struct partition_notice notice = own->held;
+    own->held.count = 0; /* first, and `announced` last, since sending may poll */
+    if (notice.count > 0 && own->rank != MPI_PROC_NULL) {
+        struct piece *piece = piece_create();
+        piece->notice = notice;
+        send_to_peer(own, CONTEXT_PARTITION_DATA, own->setup.channel,
+                     buffer_of_bytes(&piece->notice, sizeof piece->notice), SEND_MAY_WAIT,
+                     &piece->announcement);
+        send_to_peer(own, CONTEXT_PARTITION_DATA, own->setup.channel,
+                     slice(&own->buffer, notice.first * each, notice.count * each), 0,
+                     &piece->payload);
+        list_append(&own->pieces, &piece->node);
+    }
+    own->announced += notice.count;
+}
+
+/* A send is a task only while it has work, so that the lane is quiet while the user computes. */
 static bool advance_send(struct task *task)
 {
     struct partitioned *own = CONTAINER_OF(task, struct partitioned, task);
+    bool moved = own->held.count > 0;
+    send_held(own);
     retire(own, &own->setting_up);
-    bool moved = retire_pieces(own);
-    if (!list_is_empty(&own->pieces))
+    moved |= retire_pieces(own);
+    if (!list_is_empty(&own->pieces)) {
+        lane_start_task(request_lane(own->request), task);
         return moved;
+    }
     list_remove(&task->node);
     if (own->announced == (uint32_t)own->partitions)
         end_round(own, own->error);
     return moved;
-}
-
-static void send_piece(struct partitioned *own, int first, int count)
-{
-    size_t each = partition_size(own->buffer.size, (size_t)own->partitions);
-    struct piece *piece = piece_create();
-    piece->notice = (struct partition_notice){(uint32_t)first, (uint32_t)count};
-    send_to_peer(own, CONTEXT_PARTITION_DATA, own->setup.channel,
-                 buffer_of_bytes(&piece->notice, sizeof piece->notice), SEND_MAY_WAIT,
-                 &piece->announcement);
-    send_to_peer(own, CONTEXT_PARTITION_DATA, own->setup.channel,
-                 slice(&own->buffer, (size_t)first * each, (size_t)count * each), 0,
-                 &piece->payload);
-    list_append(&own->pieces, &piece->node);
 }
 
 static int make_ready(struct partitioned *own, int first, int count)
@@ -210,11 +223,16 @@ static int make_ready(struct partitioned *own, int first, int count)
                                 partition);
     for (int partition = first; partition < first + count; partition++)
         own->done[partition] = 1;
-    if (own->rank != MPI_PROC_NULL)
-        send_piece(own, first, count);
-    own->announced += (uint32_t)count; /* only now, since sending may poll */
-    lane_start_task(request_lane(own->request), &own->task);
-    advance_send(&own->task);
+    if ((uint32_t)first != own->held.first + own->held.count)
+        send_held(own);
+    if (own->held.count == 0)
+        own->held.first = (uint32_t)first;
+    own->held.count += (uint32_t)count;
+    size_t held = own->held.count * partition_size(own->buffer.size, (size_t)own->partitions);
+    if (held >= LEAST_SENT_AT_ONCE || own->announced + own->held.count == (uint32_t)own->partitions)
+        advance_send(&own->task);
+    else
+        lane_start_task(request_lane(own->request), &own->task);
     return MPI_SUCCESS;
 }
 

@@ -1,7 +1,7 @@
 /* Probes: look among the waiting messages, and for a matched probe, set one aside. */
 #include "comm.h"
-#include "message.h"
 #include "progress.h"
+#include "receive.h"
 #include "send.h"
 
 struct probe {
@@ -67,9 +67,20 @@ static int probe_once(struct probe probe, int *found)
     return error;
 }
 
+static bool foresee(const struct probe *probe)
+{
+    struct lane *lane = comm_of(probe->comm)->lane;
+    lock_enter(&lane->lock);
+    bool seen = receive_foresee(probe->comm, probe->wanted, probe->status);
+    lock_leave(&lane->lock);
+    return seen;
+}
+
 static int probe_until_found(struct probe probe)
 {
     sends_release_held();
+    if (!probe.message && foresee(&probe))
+        return MPI_SUCCESS;
     struct waiter waiter = waiter_for_message(probe.comm, &probe.wanted);
     int error = look(&probe);
     while (!error && !probe.found) {

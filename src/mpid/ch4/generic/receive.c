@@ -117,7 +117,7 @@ static NOINLINE bool receive_any_message(struct link *link, struct packet header
                                          size_t size)
 {
     struct lane *lane = link ? link->lane : &lanes[0];
-    struct arrival arrival = arrival_decode(link, header, &body, &size);
+    struct arrival arrival = arrival_decode(link, header, body, &size);
     struct match_entry *entry = match_find_receive(&lane->matcher, packet_envelope(header));
     if (!entry) {
         message_keep(lane, &arrival, body, size);
@@ -173,7 +173,7 @@ void receive_matched(struct transfer *receive, struct link *link, struct packet 
 {
     if (header.kind == PACKET_SPLIT)
         link_reject(link, header);
-    struct arrival arrival = arrival_decode(link, header, &body, &size);
+    struct arrival arrival = arrival_decode(link, header, body, &size);
     deliver(receive, &arrival, body, size);
 }
 
@@ -271,11 +271,34 @@ static ALWAYS_INLINE const struct packet *await_message(struct link *link, struc
                                       ? await_in_a_crowd(link, body, size)
                                       : shm_await(link, waits ? LOOKS : 1, body, size);
     if (!header || header->kind != PACKET_EAGER || header->context != wanted.context ||
-        header->source != wanted.source ||
+        (header->source != wanted.source && wanted.source != MPI_ANY_SOURCE) ||
         (header->tag != wanted.tag && wanted.tag != MPI_ANY_TAG) ||
         (match_has_receives(matcher) && match_find_receive(matcher, packet_envelope(*header))))
         return NULL;
     return header;
+}
+
+/* The link to watch for a message from `rank`, or NULL. */
+static ALWAYS_INLINE struct link *link_to_watch(MPIR_Comm *comm, int rank)
+{
+    struct lane *lane = comm_of(comm)->lane;
+    if (likely(rank >= 0))
+        return lane_known_link(lane, comm_peer(comm, rank));
+    if (rank != MPI_ANY_SOURCE || !comm_of(comm)->on_node || lane->polling ||
+        match_has_messages(&lane->matcher))
+        return NULL;
+    return shm_await_any(lane, lane_is_quiet(lane) && !idle_is_crowded() ? 2 * LOOKS : 1);
+}
+
+bool receive_foresee(MPIR_Comm *comm, struct envelope wanted, MPI_Status *status)
+{
+    const void *body;
+    size_t size;
+    const struct packet *header =
+        await_message(link_to_watch(comm, wanted.source), wanted, true, &body, &size);
+    if (header && status != MPI_STATUS_IGNORE)
+        status_describe(status, *header, size);
+    return header != NULL;
 }
 
 static ALWAYS_INLINE void consume(struct link *link, size_t size)
@@ -327,8 +350,7 @@ int MPID_Recv(void *buf, MPI_Aint count, MPI_Datatype type, int rank, int tag, M
     struct envelope wanted = comm_wanted(comm, rank, tag, attr);
     struct lane *lane = comm_of(comm)->lane;
     lock_enter(&lane->lock);
-    struct link *link = rank < 0 ? NULL : lane_known_link(lane, comm_peer(comm, rank));
-    bool taken = take_next(link, wanted, buffer, status);
+    bool taken = take_next(link_to_watch(comm, rank), wanted, buffer, status);
     bool sweep_due = taken && ++lane->polls % POLLS_PER_SWEEP == 0;
     lock_leave(&lane->lock);
     if (!taken)

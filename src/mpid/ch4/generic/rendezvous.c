@@ -74,7 +74,6 @@ static bool write_data(struct link *link, struct transfer *send)
         struct packet header = {PACKET_DATA, .id = send->partner, .amount = send->next};
         if (!link_write(link, header, &send->buffer, send->next, size))
             return false;
-        link->blocked_since_ns = 0;
         send->next += size;
         send->moved += size;
     }
@@ -153,7 +152,6 @@ bool rendezvous_on_data(struct link *link, struct packet header, const void *bod
     if (receive->stage != RECEIVE_MOVING || header.amount > receive->size - size)
         link_reject(link, header);
     receive_store(receive, header.amount, body, size);
-    link->pulls.data_came = true;
     return !rendezvous_count(receive, size) || match_has_receives(&link->lane->matcher);
 }
 

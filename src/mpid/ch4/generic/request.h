@@ -34,8 +34,8 @@ struct transfer {
     int peer;          /* NO_PEER for a wildcard */
     uint8_t stage;
     bool orphan;
-    bool synchronous;
-    bool direct; /* this side copies straight to or from `place` by preference */
+    uint8_t mode; /* a send's enum send_mode */
+    bool direct;  /* this side copies straight to or from `place` by preference */
 
     size_t size, moved; /* of what the receiver takes */
     union {
@@ -108,7 +108,8 @@ static ALWAYS_INLINE struct transfer *transfer_begin(MPIR_Request *request, enum
     transfer->fold = NULL;
     transfer->peer = peer;
     transfer->stage = stage;
-    transfer->orphan = transfer->synchronous = transfer->direct = false;
+    transfer->orphan = transfer->direct = false;
+    transfer->mode = 0;
     buffer_hold(&buffer);
     return transfer;
 }

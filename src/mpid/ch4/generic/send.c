@@ -41,18 +41,24 @@ void send_complete(struct transfer *send)
     transfer_complete(send);
 }
 
-/* Writes a packet that starts with the send's offer and ends with all of `rest`. */
-static bool write_offer(struct link *link, struct transfer *send, enum packet_kind kind,
-                        const struct buffer *rest)
+/* Writes a PACKET_SYNC or a PACKET_OFFER. */
+static bool write_offer(struct link *link, struct transfer *send, enum packet_kind kind)
 {
-    struct packet header = message_header(kind, send->envelope);
-    size_t size = sizeof(struct offer) + rest->size;
-    struct offer matched_body[MATCHED_BODY_LIMIT / sizeof(struct offer)];
-    struct offer *body = is_tagged(send) ? matched_body : link->transport->reserve(link, size);
+    struct {
+        struct offer offer;
+        struct place place;
+    } trailer = {send_offer(send), {.reachable = !send->buffer.layout}};
+    if (kind == PACKET_OFFER && link->local)
+        trailer.place = shm_place_of(&send->buffer);
+    size_t payload = kind == PACKET_SYNC ? send->buffer.size : 0;
+    size_t size = payload + (kind == PACKET_SYNC ? sizeof trailer.offer : sizeof trailer);
+    char matched_body[MATCHED_BODY_LIMIT];
+    char *body = is_tagged(send) ? matched_body : link->transport->reserve(link, size);
     if (!body)
         return false;
-    *body = send_offer(send);
-    buffer_read(rest, 0, body + 1, rest->size);
+    memcpy(body + payload, &trailer, size - payload);
+    link_fill(link, body, &send->buffer, 0, payload);
+    struct packet header = message_header(kind, send->envelope);
     if (is_tagged(send))
         return netmod->matching->send_packet(link, header, body, size);
     link->transport->commit(link, header, size);
@@ -60,15 +66,14 @@ static bool write_offer(struct link *link, struct transfer *send, enum packet_ki
 }
 
 /* For a send that the receiver must answer, and that can be recalled until then. */
-static bool write_question(struct link *link, struct transfer *send, enum packet_kind kind,
-                           const struct buffer *rest)
+static bool write_question(struct link *link, struct transfer *send, enum packet_kind kind)
 {
     int error = link->local ? ticket_borrow(link->lane, &send->ticket) : MPI_SUCCESS;
     if (error)
         device_fatal(error);
     if (!link->local)
         send->ticket.serial = ++link->serial;
-    if (write_offer(link, send, kind, rest)) {
+    if (write_offer(link, send, kind)) {
         send->stage = SEND_UNMATCHED;
         if (kind == PACKET_OFFER)
             link_tally_offer(&link->sent, send->buffer.size);
@@ -98,8 +103,8 @@ static bool start_eager(struct link *link, struct transfer *send)
 {
     size_t size = send->buffer.size;
     struct packet header = message_header(PACKET_EAGER, send->envelope);
-    if (send->synchronous)
-        return write_question(link, send, PACKET_SYNC, &send->buffer);
+    if (send->mode & SEND_SYNCHRONOUS)
+        return write_question(link, send, PACKET_SYNC);
     if (is_tagged(send)) {
         enum post_result result = netmod->matching->send_eager(link, header, send);
         send->stage = result == POST_RETRY ? SEND_QUEUED : SEND_MOVING;
@@ -107,28 +112,34 @@ static bool start_eager(struct link *link, struct transfer *send)
             transfer_complete(send);
         return result != POST_RETRY;
     }
-    if (size > link->least_part) {
-        if (!write_offer(link, send, PACKET_SPLIT, &(struct buffer){0}))
-            return false;
+    size_t part = send->mode & SEND_UNHURRIED ? link->packet_limit : link_part_size(link, size);
+    size_t first = smaller(size, part);
+    if (first < size) {
+        header.kind = PACKET_SPLIT;
+        header.rest = (uint16_t)(size - first);
+    }
+    if (!link_write(link, header, &send->buffer, 0, first))
+        return false;
+    if (first < size) {
         send->stage = SEND_SPLITTING;
-        send->next = 0;
+        send->next = first;
         send->end = size;
         return true;
     }
-    if (!link_write(link, header, &send->buffer, 0, size))
-        return false;
     send->stage = SEND_MOVING;
     link_finish_send(link, send);
     return true;
 }
 
+/* A synchronous message goes in one piece. On a node, an offer's round trip soon costs less than
+ * copying in and out one after the other. */
 static size_t eager_limit(const struct link *link, const struct transfer *send)
 {
     size_t limit = (size_t)settings.eager_limit;
-    if (!send->synchronous)
+    if (!(send->mode & SEND_SYNCHRONOUS))
         return is_tagged(send) ? smaller(limit, link->packet_limit) : limit;
-    size_t body = is_tagged(send) ? MATCHED_BODY_LIMIT : link->least_part;
-    return smaller(limit, body - sizeof(struct offer));
+    size_t body = is_tagged(send) ? MATCHED_BODY_LIMIT : link->packet_limit;
+    return smaller(smaller(limit, 4 * link->least_part), body - sizeof(struct offer));
 }
 
 static bool write_message(struct link *link, struct outgoing *outgoing)
@@ -137,12 +148,8 @@ static bool write_message(struct link *link, struct outgoing *outgoing)
     if (send->stage == SEND_QUEUED) {
         size_t size = send->buffer.size;
         ptrdiff_t cost = (ptrdiff_t)link_cost(link, size);
-        if (size > eager_limit(link, send) || !link_can_pay(link, size)) {
-            struct place place = link->local ? shm_place_of(&send->buffer)
-                                             : (struct place){.reachable = !send->buffer.layout};
-            return write_question(link, send, PACKET_OFFER,
-                                  &(struct buffer){(char *)&place, sizeof place, NULL});
-        }
+        if (size > eager_limit(link, send) || !link_can_pay(link, size))
+            return write_question(link, send, PACKET_OFFER);
         if (!start_eager(link, send))
             return false;
         link->credit -= cost;
@@ -150,16 +157,22 @@ static bool write_message(struct link *link, struct outgoing *outgoing)
     return send->stage != SEND_SPLITTING || write_parts(link, send);
 }
 
-static bool should_hold(struct link *link, const struct transfer *send)
+/* Counts a send, and returns how many the link has had since the lane last polled. */
+static uint32_t count_in_burst(struct link *link)
 {
-    if (link->local || link->tagged || send->buffer.size > HELD_SIZE_LIMIT)
-        return false;
     if (link->burst_poll != link->lane->polls) {
         link->burst_poll = link->lane->polls;
         link->burst = 0;
     }
+    return ++link->burst;
+}
+
+static bool should_hold(struct link *link, const struct transfer *send)
+{
+    if (link->local || link->tagged || send->buffer.size > HELD_SIZE_LIMIT)
+        return false;
     link->held_bytes += send->buffer.size + HELD_OVERHEAD;
-    return ++link->burst > BURST_SENT_AT_ONCE && link->held_bytes < link->packet_limit;
+    return count_in_burst(link) > BURST_SENT_AT_ONCE && link->held_bytes < link->packet_limit;
 }
 
 NOINLINE void sends_drain_held(void)
@@ -208,7 +221,8 @@ static NOINLINE int send_with_request(MPIR_Comm *comm, int peer, struct envelope
     struct transfer *send = transfer_begin(*request, SEND_QUEUED, buffer, peer);
     send->link = link;
     send->envelope = envelope;
-    send->synchronous = mode & SEND_SYNCHRONOUS;
+    /* Behind another message, a neighbour has copying to do already. */
+    send->mode = mode | (link->local && count_in_burst(link) > 1 ? SEND_UNHURRIED : 0);
     send->size = buffer.size;
     send->ticket = (struct ticket){0};
     send->outgoing.write = write_message;
@@ -297,6 +311,13 @@ int MPID_Send(const void *buf, MPI_Aint count, MPI_Datatype type, int rank, int 
     sends_release_held();
     *request = NULL;
     return send_for_host(buf, count, type, rank, tag, comm, attr, 0, request);
+}
+
+int send_before_receiving(const void *buf, MPI_Aint count, MPI_Datatype type, int rank, int tag,
+                          MPIR_Comm *comm, MPIR_Request **request)
+{
+    *request = NULL;
+    return send_for_host(buf, count, type, rank, tag, comm, 0, SEND_UNHURRIED, request);
 }
 
 int MPID_Isend(const void *buf, MPI_Aint count, MPI_Datatype type, int rank, int tag,

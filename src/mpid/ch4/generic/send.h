@@ -6,13 +6,18 @@
 
 enum send_mode {
     SEND_SYNCHRONOUS = 1,
-    SEND_MAY_WAIT = 2, /* it may be held for a while, to share a packet with the next */
+    SEND_MAY_WAIT = 2,  /* it may be held for a while, to share a packet with the next */
+    SEND_UNHURRIED = 4, /* the receiver is sending too, and could not start on a first part */
 };
 
 /* Needs the lane's lock. Leaves `*request` alone if the message has gone and no request is needed.
  */
 int send_start(MPIR_Comm *comm, int rank, struct envelope envelope, struct buffer buffer,
                enum send_mode mode, MPIR_Request **request);
+
+/* MPID_Send, for a rank whose receiver is probably sending too. */
+int send_before_receiving(const void *buf, MPI_Aint count, MPI_Datatype type, int rank, int tag,
+                          MPIR_Comm *comm, MPIR_Request **request);
 
 static inline struct packet message_header(enum packet_kind kind, struct envelope envelope)
 {

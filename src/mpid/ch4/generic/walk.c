@@ -71,8 +71,8 @@ static ALWAYS_INLINE void walk(const struct layout *layout, struct stretch stret
         size_t end = smaller(layout->size, at + left);
         left -= end - at;
         if (!layout->inner && !layout->offsets) {
-            walk_pieces((struct stretch){origin, at, end - at}, layout->block, layout->stride,
-                        visit, context);
+            walk_pieces((struct stretch){origin + layout->first, at, end - at}, layout->block,
+                        layout->stride, visit, context);
             continue;
         }
         for (size_t index = at ? block_at(layout, at) : 0; at < end; index++) {
@@ -101,8 +101,8 @@ static ALWAYS_INLINE void copy_pieces(char *to, MPI_Aint to_step, const char *fr
 }
 
 /* Constant sizes turn each short piece into a few loads and stores. */
-static void copy_strided(char *to, MPI_Aint to_step, const char *from, MPI_Aint from_step,
-                         size_t size, size_t count)
+void copy_strided(char *to, MPI_Aint to_step, const char *from, MPI_Aint from_step, size_t size,
+                  size_t count)
 {
     if (size == 8)
         copy_pieces(to, to_step, from, from_step, 8, count, 8);
@@ -117,24 +117,6 @@ static void copy_strided(char *to, MPI_Aint to_step, const char *from, MPI_Aint 
     else
         for (size_t i = 0; i < count; i++, to += to_step, from += from_step)
             copy_bytes(to, from, size);
-}
-
-void run_pack(struct run run, const char *base, char *packed)
-{
-    const char *from = address_at(base, run.offset);
-    if (run.count == 1)
-        copy_bytes(packed, from, run.size);
-    else
-        copy_strided(packed, (MPI_Aint)run.size, from, run.stride, run.size, run.count);
-}
-
-void run_unpack(struct run run, char *base, const char *packed)
-{
-    char *to = address_at(base, run.offset);
-    if (run.count == 1)
-        copy_bytes(to, packed, run.size);
-    else
-        copy_strided(to, run.stride, packed, (MPI_Aint)run.size, run.size, run.count);
 }
 
 struct cursor {

@@ -11,8 +11,8 @@ enum packet_kind {
 
     /* These four start a message. Their header holds its envelope. */
     PACKET_EAGER = 1, /* body: the payload */
-    PACKET_SYNC = 2,  /* body: struct offer, then the payload */
-    PACKET_SPLIT = 3, /* body: struct offer; the payload follows at once, in PACKET_PARTs */
+    PACKET_SYNC = 2,  /* body: the payload, then struct offer */
+    PACKET_SPLIT = 3, /* body: the first part; the `rest` follows at once, in PACKET_PARTs */
     PACKET_OFFER = 4, /* body: struct offer and struct place; the payload waits for a match */
 
     PACKET_PART = 5,     /* body: the next part of the link's last PACKET_SPLIT */
@@ -51,7 +51,8 @@ enum { MOST_EAGER = 64 * 1024 }; /* bytes of payload that a message can bring un
 
 /* Each packet has this header, and a body whose size the transport reports. */
 struct packet {
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t rest; /* bytes; only in a PACKET_SPLIT */
     union {
         uint32_t context;
         uint32_t id;

@@ -8,9 +8,16 @@
 #ifdef __SSE2__
 #include <emmintrin.h>
 
-/* Streaming also slows the reader, which the writer's timing does not see. */
-static const struct duel_rules streaming_against_ordinary = {
-    .streak = 1, .pause = 32, .margin = 1.1F};
+/* Streaming must win by a margin, since it also slows the reader, which the writer's timing does
+ * not see. But it ends in a wait for memory, as long as streaming about this much takes, and a
+ * reader of ordinary stores has an unseen wait to match. */
+enum { FINAL_WAIT_IN_BYTES = 3 * KIB / 2 };
+
+static struct duel_rules streaming_against_ordinary(size_t size)
+{
+    float margin = 1.1F * (float)size / (float)(size + FINAL_WAIT_IN_BYTES);
+    return (struct duel_rules){.streak = 1, .pause = 32, .margin = margin};
+}
 
 /* `to` is aligned to a cache line. */
 static void stream(char *to, const char *from, size_t size)
@@ -41,7 +48,8 @@ static void fill_by_duel(struct link *link, void *body, const struct buffer *buf
 {
     size_t size_class = smaller(log2_of(size / LEAST_STREAMED), STORE_SIZE_CLASSES - 1);
     struct duel *duel = &shm_link_of(link)->store_duels[buffer->layout != NULL][size_class];
-    struct duel_turn turn = duel_next(duel, &streaming_against_ordinary);
+    struct duel_rules rules = streaming_against_ordinary(size);
+    struct duel_turn turn = duel_next(duel, &rules);
     uint64_t start = turn.timed ? now_ns() : 0;
     if (turn.rival)
         stream_buffer(body, buffer, position, size);
@@ -49,7 +57,7 @@ static void fill_by_duel(struct link *link, void *body, const struct buffer *buf
         buffer_read(buffer, position, body, size);
     if (turn.timed) {
         _mm_mfence(); /* wait for the stores, which are what is being timed */
-        duel_report(duel, &streaming_against_ordinary, turn.rival, now_ns() - start, size);
+        duel_report(duel, &rules, turn.rival, now_ns() - start, size);
     }
 }
 #endif

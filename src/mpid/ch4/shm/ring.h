@@ -142,6 +142,18 @@ static ALWAYS_INLINE void ring_publish(struct ring_end *writer, uint32_t sender,
     ring_advance(writer, size);
 }
 
+/* A store to a line that the reader holds waits for the line, and holds up all stores behind it. So
+ * the writer takes several free slots' lines at once, whose waits then overlap. A prefetch would do
+ * nothing, since the writer has a shared copy. Only for a ring with one writer. */
+static ALWAYS_INLINE void ring_claim_ahead(const struct ring_end *writer)
+{
+    enum { FIRST = 2 /* the reader may be watching those before */, COUNT = 8 };
+    uint32_t next = writer->at.slots;
+    if (next % COUNT == 0 && next + FIRST + COUNT - writer->seen.slots <= writer->slot_count)
+        for (uint32_t ahead = FIRST; ahead < FIRST + COUNT; ahead++)
+            writer->ring->slots[(next + ahead) & (writer->slot_count - 1)].sender = 0;
+}
+
 /* Returns the next packet's slot and its body's size, or NULL. */
 static ALWAYS_INLINE const struct slot *ring_peek(const struct ring_end *reader, size_t *size)
 {
@@ -157,6 +169,21 @@ static ALWAYS_INLINE void ring_expect(const struct ring_end *reader, size_t size
     if (size > SLOT_BODY && size <= KIB)
         for (size_t line = 0; line < size; line += CACHE_LINE)
             __builtin_prefetch(ring_body(reader, size) + line);
+}
+
+/* These two ask for the lines of the packet after this one, so that they travel while we deal with
+ * this one. Its body is guessed to be as long. */
+
+static ALWAYS_INLINE void ring_look_ahead(const struct ring_end *reader)
+{
+    __builtin_prefetch(reader->slot + 1);
+}
+
+static ALWAYS_INLINE void ring_expect_after(const struct ring_end *reader, size_t size)
+{
+    if (size > SLOT_BODY && size <= KIB / 2)
+        for (size_t line = 0; line < size; line += CACHE_LINE)
+            __builtin_prefetch(ring_body(reader, size) + round_up(size, CACHE_LINE) + line);
 }
 
 static ALWAYS_INLINE void ring_consume(struct ring_end *reader, size_t size)

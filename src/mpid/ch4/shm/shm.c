@@ -17,6 +17,8 @@ enum {
     PACKETS_TO_EARN_A_RING = 16,
     INBOX_LOCK_TRIES = 512, /* enough for a holder that is running to finish its packet */
     PACKETS_PER_TURN = 64,  /* from one ring, before the others are looked at */
+    TURNS_TO_CALM = 3,
+    LOOKS_PER_WATCH = 16,
     LEAST_PART = 8 * KIB,
     LARGEST_PART = 64 * KIB,
 };
@@ -25,7 +27,7 @@ enum {
 static struct port {
     alignas(SEPARATE) struct ring_end inbox;
     struct shm_link **rings; /* the links that have a ring to us */
-    unsigned ring_count;
+    unsigned ring_count, next_speaker;
 } ports[LANES];
 
 static struct mailbox *own_mailbox;
@@ -83,6 +85,13 @@ void shm_begin_finalizing(void)
 bool shm_peer_is_finalizing(const struct link *link)
 {
     return shm_link_of(link)->mailbox->finalizing;
+}
+
+uint32_t shm_peer_activity(const struct link *link)
+{
+    const struct shm_link *shm = shm_link_of(link);
+    return atomic_load_explicit(&shm->out.ring->consumed_slots, memory_order_relaxed) +
+           shm->in.at.slots;
 }
 
 void shm_finalize(void)
@@ -240,11 +249,17 @@ static ALWAYS_INLINE void commit(struct link *link, struct packet header, size_t
 {
     struct shm_link *shm = shm_link_of(link);
     ring_publish(&shm->out, shm->sender, header, size);
-    if (shm->owns_ring)
+    if (shm->owns_ring) {
         shuttle_note_ring_packet(&shm->shuttle.out, header);
-    else
+        if (size <= SLOT_BODY || !shm->spoke_last) /* or the bodies set the pace */
+            ring_claim_ahead(&shm->out);
+    } else {
         ring_give_back(&shm->out);
+    }
     shm->is_conversing = false;
+    shm->turns_to_calm =
+        shm->spoke_last ? TURNS_TO_CALM : shm->turns_to_calm - (shm->turns_to_calm > 0);
+    shm->spoke_last = true;
     wake_if(shm, ASLEEP);
 }
 
@@ -301,6 +316,7 @@ LINK_INLINE bool shm_send(struct link *link, struct packet header, const void *b
     struct shm_link *shm = shm_link_of(link);
     if (shm->is_conversing && shuttle_send(&shm->shuttle, shm->out.at.slots, header, bytes, size)) {
         shm->is_conversing = false;
+        shm->spoke_last = true;
         wake_if(shm, ASLEEP);
         return true;
     }
@@ -332,16 +348,18 @@ static ALWAYS_INLINE const struct packet *peek(struct shm_link *shm, const void 
     if (unlikely(*size > shm->link.packet_limit))
         link_reject(&shm->link, slot->header);
     shm->peeked_shuttle = false;
+    ring_look_ahead(&shm->in);
     *body = ring_body(&shm->in, *size);
     return &slot->header;
 }
 
 static ALWAYS_INLINE void consume(struct shm_link *shm, size_t size)
 {
-
+    shm->spoke_last = false;
     if (shm->peeked_shuttle) {
         shuttle_consume(&shm->shuttle);
     } else {
+        shm->likely_size = larger(size, shm->last_size);
         shm->last_size = size;
         shuttle_note_ring_packet(&shm->shuttle.in, shm->in.slot->header);
         ring_consume(&shm->in, size);
@@ -355,6 +373,8 @@ static NOINLINE bool drain_ring(struct shm_link *shm)
     size_t size;
     bool more = true;
     for (int n = 0; more && n < PACKETS_PER_TURN && (header = peek(shm, &body, &size)); n++) {
+        if (!shm->peeked_shuttle)
+            ring_expect_after(&shm->in, size);
         more = packet_arrived(&shm->link, *header, body, size);
         consume(shm, size);
     }
@@ -379,7 +399,8 @@ static ALWAYS_INLINE const struct packet *await_at_pace(struct shm_link *shm, un
                                                         const void **body, size_t *size)
 {
     for (unsigned skips = 0; looks > 0; looks--, spin_pause()) {
-        ring_expect(&shm->in, shm->last_size);
+        if (shm->spoke_last || shm->last_size == 0) /* in a stream, that would hinder the writer */
+            ring_expect(&shm->in, shm->likely_size);
         if (skips-- > 0 && !ring_peek(&shm->in, size))
             continue;
         const struct packet *header = peek(shm, body, size);
@@ -401,8 +422,33 @@ LINK_INLINE const struct packet *shm_await(struct link *link, unsigned looks, co
     const struct packet *header = likely(++shm->pace.waits % WAITS_PER_TIMING)
                                       ? await_at_pace(shm, looks, body, size)
                                       : await_and_time(shm, looks, body, size);
-    shm->is_conversing = header != NULL;
+    shm->is_conversing = header && shm->turns_to_calm == 0;
     return header;
+}
+
+struct link *shm_await_any(struct lane *lane, unsigned looks)
+{
+    struct port *port = &ports[lane->index];
+    size_t size;
+    for (unsigned look = 0; look < looks && !ring_peek(&port->inbox, &size); spin_pause()) {
+        look++;
+        for (unsigned turn = 0; turn < port->ring_count; turn++, look++) {
+            port->next_speaker =
+                port->next_speaker + 1 < port->ring_count ? port->next_speaker + 1 : 0;
+            struct shm_link *shm = port->rings[port->next_speaker];
+            if (peek(shm, &(const void *){NULL}, &size))
+                return &shm->link;
+        }
+    }
+    return NULL;
+}
+
+bool shm_watch(struct link *link)
+{
+    if (!shm_link_of(link)->spoke_last || !shm_link_of(link)->in.ring)
+        return false;
+    shm_await(link, LOOKS_PER_WATCH, &(const void *){NULL}, &(size_t){0});
+    return true;
 }
 
 LINK_INLINE void shm_consume(struct link *link, size_t size)

@@ -21,6 +21,9 @@ void shm_finalize(void);
 void shm_begin_finalizing(void);
 bool shm_peer_is_finalizing(const struct link *link);
 
+/* A count that changes whenever the peer reads a packet of ours, or we read one of its. */
+uint32_t shm_peer_activity(const struct link *link);
+
 /* Whether a process on this node has ended, or finalized. Slow. */
 bool shm_is_gone(int peer);
 
@@ -35,6 +38,12 @@ bool shm_send(struct link *link, struct packet header, const void *bytes, size_t
  * caller may deal with the packet and consume it, or leave it for shm_poll(). */
 const struct packet *shm_await(struct link *link, unsigned looks, const void **body, size_t *size);
 void shm_consume(struct link *link, size_t size);
+
+/* Watches all rings for a while, and returns one that has a packet, or NULL. They take turns. */
+struct link *shm_await_any(struct lane *lane, unsigned looks);
+
+/* If an answer may be on its way, watches for it for a moment. Returns whether it watched. */
+bool shm_watch(struct link *link);
 
 /* buffer_read() into a reserved body, by the stores that reach the peer fastest. */
 void shm_fill(struct link *link, void *body, const struct buffer *buffer, size_t position,

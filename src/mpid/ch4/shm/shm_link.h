@@ -10,7 +10,7 @@
 
 enum attach_state { ATTACH_UNTRIED, ATTACH_WORKS, ATTACH_DENIED };
 
-enum { LEAST_STREAMED = 2 * KIB, STORE_SIZE_CLASSES = 6 }; /* see fill.c */
+enum { LEAST_STREAMED = 3 * KIB / 2, STORE_SIZE_CLASSES = 6 }; /* see fill.c */
 
 struct shm_link {
     struct link link;
@@ -20,8 +20,12 @@ struct shm_link {
     /* Since we last sent, we have waited for a message and got it at once. Only such a
      * conversation is quick enough to gain by the shuttle. */
     bool is_conversing;
+    bool spoke_last; /* we have sent since we last received, so an answer may be on its way */
+    /* Where a turn has several packets, a seat and a slot cost more than two slots. */
+    uint8_t turns_to_calm;
     struct pace pace;
-    size_t last_size;    /* of what came in the ring, and so likely of what comes next */
+    size_t last_size;    /* of what came in the ring */
+    size_t likely_size;  /* of what comes next: the larger of the last two */
     bool peeked_shuttle; /* where the packet that we last looked at is */
     struct shuttle_end shuttle;
     uint32_t sender;

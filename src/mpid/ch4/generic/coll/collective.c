@@ -45,7 +45,8 @@ static ALWAYS_INLINE void do_send(struct collective *collective, int rank, struc
     if (unlikely(collective->error))
         MPIR_TAG_SET_ERROR_BIT(envelope.tag);
     MPIR_Request *request = NULL;
-    note(collective, send_start(collective->comm, rank, envelope, from, 0, &request));
+    enum send_mode mode = collective->all_send ? SEND_UNHURRIED : 0;
+    note(collective, send_start(collective->comm, rank, envelope, from, mode, &request));
     if (request)
         add_pending(collective, request);
 }
@@ -245,7 +246,7 @@ static ALWAYS_INLINE void begin(struct collective *collective, MPIR_Comm *comm, 
     collective->tag =
         (own->collectives[is_recorded]++ << 1 | is_recorded) & MPIR_Process.attrs.tag_ub;
     collective->error = MPI_SUCCESS;
-    collective->takes_less = false;
+    collective->takes_less = collective->all_send = false;
     collective->pending = collective->few_pending;
     collective->pending_capacity = FEW_PENDING;
     collective->pending_count = collective->scratch_count = collective->small_scratch_used = 0;

@@ -39,6 +39,7 @@ struct collective {
     int error;
     /* Other libraries let a block be shorter than its receiver says, and programs lean on that. */
     bool takes_less;
+    bool all_send;         /* every rank sends before it receives */
     reduce_kernel *kernel; /* these two are a reduction's */
     size_t element;
 

@@ -48,18 +48,23 @@ static ALWAYS_INLINE void move_block(struct collective *collective, __typeof__(s
         step(collective, rank, block);
 }
 
-/* Among the ranks at distances below `end`. A rank copies its own block while the others travel. */
+/* Among the ranks at distances below `end`. A rank copies its own block while the others
+ * travel, unless they are too large to leave without its help. */
 static void exchange_directly(struct collective *collective, const struct blocks *from,
                               const struct blocks *to, bool own_is_in_place, int end)
 {
     const MPIR_Comm *comm = collective->comm;
     bool vary = collective->takes_less = to->counts != NULL;
+    collective->all_send = true;
+    struct buffer own = own_is_in_place ? (struct buffer){0} : block_at(from, comm->rank);
+    if (own.size > MOST_EAGER)
+        step_copy(collective, block_at(to, comm->rank), own);
     for (int near = 1;; near += MOST_PARTNERS_AT_ONCE, step_wait(collective)) {
         int far = MPL_MIN(near + MOST_PARTNERS_AT_ONCE, end);
         for (int distance = near; distance < far; distance++)
             move_block(collective, step_send, rank_before(comm, distance), from, vary);
-        if (near == 1 && !own_is_in_place)
-            step_copy(collective, block_at(to, comm->rank), block_at(from, comm->rank));
+        if (near == 1 && !own_is_in_place && own.size <= MOST_EAGER)
+            step_copy(collective, block_at(to, comm->rank), own);
         for (int distance = near; distance < far; distance++)
             move_block(collective, step_receive, rank_after(comm, distance), to, vary);
         if (far == end)
@@ -153,7 +158,7 @@ void neighbour_steps(struct collective *collective, const void *given)
 {
     const struct block_arguments *arguments = given;
     const struct neighbours *neighbours = neighbours_of(collective->comm);
-    collective->takes_less = true;
+    collective->takes_less = collective->all_send = true;
     for (int i = 0; i < neighbours->out_degree; i++)
         if (neighbours->destinations[i] != MPI_PROC_NULL)
             step_send(collective, neighbours->destinations[i], block_at(&arguments->from, i));

@@ -15,6 +15,7 @@ void allreduce_steps(struct collective *collective, const void *given)
     collective->kernel = arguments->kernel;
     collective->element = arguments->element;
     if (!spans_nodes(collective)) {
+        collective->all_send = true;
         butterfly_allreduce(collective, &teams->node, in, arguments->out);
         return;
     }

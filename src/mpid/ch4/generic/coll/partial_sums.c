@@ -69,6 +69,7 @@ void reduce_scatter_steps(struct collective *collective, const void *given)
     struct buffer out = arguments->out;
     struct buffer sum = out;
     size_t position = 0;
+    collective->all_send = true;
     collective->kernel = arguments->kernel;
     for (int rank = 0; rank < comm->rank; rank++)
         position += block_size(arguments, rank);

@@ -10,7 +10,7 @@ enum signal { SIGNAL_POSTED, SIGNAL_COMPLETED };
 int MPID_Win_fence(int assertions, MPIR_Win *win)
 {
     struct window *window = win->dev;
-    if (window->epoch > EPOCH_FENCE || window->is_exposed)
+    if (window->epoch > EPOCH_FENCE || window->origins)
         return sync_error("MPI_Win_fence",
                           "during a lock, start or post epoch. End that one first");
     lock_enter(&window->lane->lock);
@@ -61,53 +61,50 @@ static int await(MPIR_Request *request)
     return error;
 }
 
-static int expose_to(struct window *window, int rank, int assertions)
+static int await_signal(struct window *window, int rank, enum signal signal)
 {
-    int error =
-        assertions & MPI_MODE_NOCHECK ? MPI_SUCCESS : signal_rank(window, rank, SIGNAL_POSTED);
-    if (!error)
-        error =
-            receive_start(window->comm, signal_from(window, rank, SIGNAL_COMPLETED),
-                          (struct buffer){0}, NULL, &window->completions[window->completion_count]);
-    window->completion_count += !error;
-    return error;
+    struct envelope wanted = signal_from(window, rank, signal);
+    MPIR_Request *request = NULL;
+    lock_enter(&window->lane->lock);
+    int error = receive_at_once(window->comm, wanted, (struct buffer){0}, NULL, true)
+                    ? MPI_SUCCESS
+                    : receive_start(window->comm, wanted, (struct buffer){0}, NULL, &request);
+    lock_leave(&window->lane->lock);
+    return request ? await(request) : error;
 }
 
 int MPID_Win_post(MPIR_Group *group, int assertions, MPIR_Win *win)
 {
     struct window *window = win->dev;
-    if (window->is_exposed)
+    if (window->origins)
         return sync_error("MPI_Win_post", "twice. Call MPI_Win_wait in between");
     int error = check_group(window, group);
     if (error)
         return error;
-    window->completions = malloc(((size_t)group->size + 1) * sizeof(MPIR_Request *));
-    if (!window->completions)
-        return out_of_memory("an exposure epoch");
-    window->is_exposed = true;
-    window->completion_count = 0;
+    MPIR_Group_add_ref(group);
+    window->origins = group;
+    window->origins_heard = 0;
     sends_release_held();
     lock_enter(&window->lane->lock);
-    for (int member = 0; !error && member < group->size; member++)
-        error = expose_to(window, rank_of(window, group, member), assertions);
+    for (int member = 0; !error && !(assertions & MPI_MODE_NOCHECK) && member < group->size;
+         member++)
+        error = signal_rank(window, rank_of(window, group, member), SIGNAL_POSTED);
     lock_leave(&window->lane->lock);
     return error;
 }
 
 static int open_when_posted(struct window *window, int rank, int assertions)
 {
-    struct envelope wanted = signal_from(window, rank, SIGNAL_POSTED);
+    int error =
+        assertions & MPI_MODE_NOCHECK ? MPI_SUCCESS : await_signal(window, rank, SIGNAL_POSTED);
     struct target *target;
-    MPIR_Request *posted = NULL;
     lock_enter(&window->lane->lock);
-    int error = window_target(window, rank, &target);
-    if (!error && !(assertions & MPI_MODE_NOCHECK) &&
-        !receive_at_once(window->comm, wanted, (struct buffer){0}, NULL, true))
-        error = receive_start(window->comm, wanted, (struct buffer){0}, NULL, &posted);
+    if (!error)
+        error = window_target(window, rank, &target);
     if (!error)
         target->is_open = true;
     lock_leave(&window->lane->lock);
-    return posted ? await(posted) : error;
+    return error;
 }
 
 int MPID_Win_start(MPIR_Group *group, int assertions, MPIR_Win *win)
@@ -147,28 +144,58 @@ int MPID_Win_complete(MPIR_Win *win)
     return error;
 }
 
+static int next_origin(struct window *window)
+{
+    return rank_of(window, window->origins, window->origins_heard++);
+}
+
+static int check_exposed(const struct window *window)
+{
+    return window->origins ? MPI_SUCCESS
+                           : sync_error("MPI_Win_wait or _test", "with no MPI_Win_post before it");
+}
+
 int MPID_Win_wait(MPIR_Win *win)
 {
     struct window *window = win->dev;
-    if (!window->is_exposed)
-        return sync_error("MPI_Win_wait or _test", "with no MPI_Win_post before it");
-    int first_error = MPI_SUCCESS;
-    for (int i = 0; i < window->completion_count; i++) {
-        int error = await(window->completions[i]);
+    int first_error = check_exposed(window);
+    if (first_error)
+        return first_error;
+    sends_release_held();
+    if (window->tested)
+        first_error = await(window->tested);
+    window->tested = NULL;
+    while (window->origins_heard < window->origins->size) {
+        int error = await_signal(window, next_origin(window), SIGNAL_COMPLETED);
         if (!first_error)
             first_error = error;
     }
-    free(window->completions);
-    window->is_exposed = false;
+    MPIR_Group_release(window->origins);
+    window->origins = NULL;
     return first_error;
+}
+
+static bool has_succeeded(MPIR_Request *request)
+{
+    return !request || (MPIR_Request_is_complete(request) && !request->status.MPI_ERROR);
 }
 
 int MPID_Win_test(MPIR_Win *win, int *ended)
 {
     struct window *window = win->dev;
-    *ended = true;
-    int error = MPID_Progress_test(NULL);
-    for (int i = 0; window->is_exposed && i < window->completion_count; i++)
-        *ended &= MPIR_Request_is_complete(window->completions[i]);
+    int error = check_exposed(window);
+    if (!error)
+        error = MPID_Progress_test(NULL);
+    lock_enter(&window->lane->lock);
+    while (!error && has_succeeded(window->tested) &&
+           window->origins_heard < window->origins->size) {
+        if (window->tested)
+            MPIR_Request_free_unsafe(window->tested);
+        error =
+            receive_start(window->comm, signal_from(window, next_origin(window), SIGNAL_COMPLETED),
+                          (struct buffer){0}, NULL, &window->tested);
+    }
+    lock_leave(&window->lane->lock);
+    *ended = !window->tested || MPIR_Request_is_complete(window->tested);
     return error || !*ended ? error : MPID_Win_wait(win);
 }

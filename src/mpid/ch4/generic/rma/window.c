@@ -192,7 +192,7 @@ int MPID_Win_allocate_shared(MPI_Aint size, MPI_Aint unit, MPIR_Info *info, MPIR
 int MPID_Win_free(MPIR_Win **win)
 {
     struct window *window = (*win)->dev;
-    if (window->epoch > EPOCH_FENCE || window->is_exposed)
+    if (window->epoch > EPOCH_FENCE || window->origins)
         return sync_error("MPI_Win_free", "during a lock, start or post epoch. End that one first");
     int error = MPID_Win_fence(MPI_MODE_NOSUCCEED, *win);
     if (!error)

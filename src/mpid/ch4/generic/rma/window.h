@@ -126,9 +126,9 @@ struct window {
     size_t region_capacity;
     struct task granting;     /* of the locks that remote origins wait for */
     struct list lock_waiters; /* see serve.c */
-    bool is_exposed;          /* between MPI_Win_post and its end */
-    int completion_count;
-    MPIR_Request **completions; /* of that epoch's origins */
+    MPIR_Group *origins;      /* between MPI_Win_post and its end; otherwise NULL */
+    int origins_heard;        /* the members before this one have completed, or are `tested` */
+    MPIR_Request *tested;     /* the receive that MPI_Win_test last left, or NULL */
     MPIR_Info *hints;
     bool orders_accumulates;
 };

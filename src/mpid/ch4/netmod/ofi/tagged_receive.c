@@ -51,7 +51,7 @@ bool tagged_decode(const struct completion *completion, const void *bytes, struc
         (prefix.kind != PACKET_SYNC && prefix.kind != PACKET_OFFER))
         return false;
     matched->link = lane_link_from(&lanes[0], prefix.sender);
-    matched->header.kind = prefix.kind;
+    matched->header.kind = (uint16_t)prefix.kind;
     matched->body = (const char *)bytes + sizeof prefix;
     matched->size -= sizeof prefix;
     return matched->link && !matched->link->local;
