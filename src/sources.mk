@@ -220,6 +220,8 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/shm/shuttle.h \
     src/mpid/ch4/shm/ticket.c \
     src/mpid/ch4/shm/ticket.h \
+    src/mpid/ch4/shm/workload.c \
+    src/mpid/ch4/shm/workload.h \
     src/mpid/ch4/topology.h \
     src/mpid/ch4/transport.h \
     src/mpid/ch4/unused_settings.c \

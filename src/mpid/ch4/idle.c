@@ -8,6 +8,7 @@
 #include "lane.h"
 #include "shm/doorbell.h"
 #include "shm/shm.h"
+#include "shm/workload.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -41,6 +42,7 @@ void idle_init(void)
     /* Under a quota no other thread competes for the core, yet spinning spends everyone's time. */
     double cores = cpu_quota_cores();
     bool rationed = cores > 0 && cores < MPIR_Process.local_size;
+    workload_resume(now_ns());
     no_yields_until_ns = rationed ? UINT64_MAX : 0;
     if (rationed)
         device_explain("a CPU quota of %.1f cores for %d ranks: waits sleep early", cores,
@@ -60,20 +62,35 @@ static long switch_count(void)
     return usage.ru_nivcsw;
 }
 
-/* One yield that passes the core on shows a crowd, and a whole review without one shows its end. */
+/* One yield that passes the core on shows a crowd, and a whole review without one shows its end.
+ * Counting costs as much as yielding, so without a crowd only some yields are looked at. */
 static void yield_and_review(void)
 {
     static _Thread_local unsigned yields;
     static _Thread_local long switches;
     bool crowded = idle_is_crowded();
-    if (!crowded)
+    bool reviews = yields++ % YIELDS_PER_REVIEW == 0;
+    if (reviews && !crowded)
         switches = switch_count();
     sched_yield();
-    if (crowded && ++yields % YIELDS_PER_REVIEW != 0)
+    if (!reviews)
         return;
     long before = switches;
     switches = switch_count();
     atomic_store_explicit(&core_is_crowded, switches != before, memory_order_relaxed);
+}
+
+/* A time slice that went to one of our own ranks was well spent. */
+static bool was_lost(uint64_t took_ns, uint64_t now)
+{
+    static _Thread_local uint64_t worked_ns; /* at the last slow yield */
+    if (took_ns <= SLOW_YIELD_NS)
+        return false;
+    if (!ranks_outnumber_cores())
+        return true;
+    uint64_t before = worked_ns;
+    worked_ns = workload_total_ns(now);
+    return worked_ns < before + took_ns / 2;
 }
 
 /* Slow yields may be a passing phase, such as start-up, so the first pause from yielding is short.
@@ -82,9 +99,11 @@ static void yield_and_learn(uint64_t now)
 {
     static _Thread_local unsigned slow_history; /* a bit for each recent yield */
     static _Thread_local uint64_t pause_ns;
+    workload_pause(now);
     yield_and_review();
     uint64_t took_ns = now_ns() - now;
-    slow_history = slow_history << 1 | (took_ns > SLOW_YIELD_NS);
+    workload_resume(now + took_ns);
+    slow_history = slow_history << 1 | was_lost(took_ns, now + took_ns);
     if (slow_history == 0)
         pause_ns = 0;
     if (__builtin_popcount(slow_history & 0xff) >= 3 && slow_history & 1) {
@@ -133,6 +152,7 @@ static bool sleep_on_descriptors(uint64_t timeout_ns)
 static bool sleep_for(uint64_t timeout_ns)
 {
     bool was_woken;
+    workload_pause(now_ns());
     pthread_mutex_lock(&sleep_mutex);
     sleepers++;
     if (descriptors_watched) {
@@ -149,6 +169,7 @@ static bool sleep_for(uint64_t timeout_ns)
     }
     sleepers--;
     pthread_mutex_unlock(&sleep_mutex);
+    workload_resume(now_ns());
     return was_woken;
 }
 

@@ -12,8 +12,8 @@
 #include <sched.h>
 
 enum {
-    /* A burst's first sends go at once, so that a lone message is never late. Later small ones are
-     * held, since on a network each packet costs a system call or a doorbell. */
+    /* A burst's first sends go at once, so that a lone message is never late. Later small ones, and
+     * offers, are held, since on a network each packet costs a system call or a doorbell. */
     BURST_SENT_AT_ONCE = 4,
     HELD_SIZE_LIMIT = 8 * KIB,
     HELD_OVERHEAD = 256, /* counted for each held send, which bounds their number */
@@ -169,9 +169,10 @@ static uint32_t count_in_burst(struct link *link)
 
 static bool should_hold(struct link *link, const struct transfer *send)
 {
-    if (link->local || link->tagged || send->buffer.size > HELD_SIZE_LIMIT)
+    size_t size = send->buffer.size > (size_t)settings.eager_limit ? 0 : send->buffer.size;
+    if (link->local || link->tagged || size > HELD_SIZE_LIMIT)
         return false;
-    link->held_bytes += send->buffer.size + HELD_OVERHEAD;
+    link->held_bytes += size + HELD_OVERHEAD;
     return count_in_burst(link) > BURST_SENT_AT_ONCE && link->held_bytes < link->packet_limit;
 }
 

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-enum { SEGMENT_VERSION = 2, IDLE_VIEWS_KEPT = 32, RECHECK_MS = 20 };
+enum { SEGMENT_VERSION = 3, IDLE_VIEWS_KEPT = 32, RECHECK_MS = 20 };
 
 struct view {
     struct list node;
@@ -20,6 +20,7 @@ struct view {
 };
 
 struct segment *own_segment;
+struct mailbox *own_mailbox;
 
 static size_t whole_pages(size_t size)
 {
@@ -148,6 +149,7 @@ int segment_join(void)
         first ? create() : segment_attach(&own_job, MPIR_Process.node_local_map[0], &own_segment);
     if (error)
         return error;
+    own_mailbox = &own_segment->header->mailboxes[MPIR_Process.local_rank];
     doorbell_offer(own_segment->file);
     unsigned ranks = (unsigned)MPIR_Process.local_size;
     if (++own_segment->header->joined == ranks && !first)

@@ -17,6 +17,8 @@ enum sleep_state { AWAKE, ASLEEP, ASLEEP_FOR_ROOM };
 struct mailbox {
     /* Set by the owner, and cleared by whoever rings its doorbell. */
     alignas(SEPARATE) _Atomic(enum sleep_state) sleep;
+    alignas(SEPARATE) _Atomic uint64_t worked_ns; /* these two: see workload.h */
+    _Atomic uint64_t working_since_ns;
     alignas(SEPARATE) atomic_uint rings_lent; /* senders count it up */
     atomic_bool finalizing;
     /* Written once at start-up. A pid may name some other process in the reader's namespace, so it
@@ -44,6 +46,7 @@ struct segment {
 };
 
 extern struct segment *own_segment;
+extern struct mailbox *own_mailbox;
 
 /* Collective over the node: its first rank makes `own_segment`, and hands it to the others. */
 int segment_join(void);

@@ -30,8 +30,6 @@ static struct port {
     unsigned ring_count, next_speaker;
 } ports[LANES];
 
-static struct mailbox *own_mailbox;
-
 /* Collectives group ranks by cache and NUMA domain, which takes more than two that are bound. */
 static void publish_placement(void)
 {
@@ -66,7 +64,6 @@ int shm_init(bool threaded)
         error = segment_join();
     if (error)
         return error;
-    own_mailbox = &own_segment->header->mailboxes[MPIR_Process.local_rank];
     shm_allow_attach(own_mailbox);
     publish_placement();
     pace_calibrate();

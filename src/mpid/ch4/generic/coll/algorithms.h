@@ -32,7 +32,7 @@ void tree_broadcast(struct collective *collective, const struct team *team, stru
 void tree_reduce(struct collective *collective, const struct team *team, const char *in,
                  struct buffer out, int root);
 
-/* Reduces what a member sends with `own` into `to`, and waits for all that is pending. `spare`, of
+/* Reduces what a member sends with `own` into `to`. Sends may stay pending. `spare`, of
  * the same size, is needed if the team is not on one node. */
 void absorb(struct collective *collective, const struct team *team, int member, struct buffer to,
             const char *own, char *spare);

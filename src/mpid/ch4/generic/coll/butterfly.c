@@ -85,18 +85,22 @@ static void split(struct collective *collective, const struct team *team, int st
         return;
     struct group group = group_at(team, stage, span);
     struct range own = share_of(collective, range, group, group.own);
-    /* One exchange at a time, since absorb() waits for the send too. */
     for (int distance = 1; distance < group.radix; distance++) {
         int digit = digit_after(group, distance);
         step_send(collective, team_rank(team, member_at(group, digit)),
                   within(in, share_of(collective, range, group, digit)));
+    }
+    for (int distance = 1; distance < group.radix; distance++)
         absorb(collective, team, member_at(group, digit_after(group, group.radix - distance)),
                within(out, own), (distance == 1 ? in : out) + own.position, spare);
-    }
+    step_wait(collective);
     split(collective, team, stage + 1, span * group.radix, out, out, own, spare);
     for (int distance = 1; distance < group.radix; distance++) {
         int digit = digit_after(group, distance);
         step_send(collective, team_rank(team, member_at(group, digit)), within(out, own));
+    }
+    for (int distance = group.radix - 1; distance > 0; distance--) {
+        int digit = digit_after(group, distance);
         step_receive(collective, team_rank(team, member_at(group, digit)),
                      within(out, share_of(collective, range, group, digit)));
     }

@@ -90,10 +90,12 @@ static void check_received(struct collective *collective, MPIR_Request *receive)
 }
 
 /* Retires what is complete. Returns a request that is not, or NULL. */
-static MPIR_Request *first_incomplete(struct collective *collective)
+static MPIR_Request *first_incomplete(struct collective *collective, enum step_kind wait)
 {
     for (; collective->pending_count > 0; collective->pending_count--) {
         MPIR_Request *request = collective->pending[collective->pending_count - 1];
+        if (wait == STEP_WAIT_FOR_LATEST && request->kind != MPIR_REQUEST_KIND__RECV)
+            return NULL;
         if (!MPIR_Request_is_complete(request))
             return request;
         note(collective, request->status.MPI_ERROR);
@@ -104,10 +106,10 @@ static MPIR_Request *first_incomplete(struct collective *collective)
     return NULL;
 }
 
-static NOINLINE void block(struct collective *collective)
+static NOINLINE void block(struct collective *collective, enum step_kind wait)
 {
     struct lane *lane = comm_of(collective->comm)->lane;
-    for (MPIR_Request *request; (request = first_incomplete(collective));) {
+    for (MPIR_Request *request; (request = first_incomplete(collective, wait));) {
         struct waiter waiter = waiter_for_peer(collective->comm, transfer_of(request)->peer);
         lock_leave(&lane->lock);
         while (!MPIR_Request_is_complete(request))
@@ -156,12 +158,22 @@ LINK_INLINE void step_fold(struct collective *collective, int rank, struct buffe
         record(collective, STEP_FOLD, rank, to, NOTHING, fold);
 }
 
-LINK_INLINE void step_wait(struct collective *collective)
+static ALWAYS_INLINE void wait_step(struct collective *collective, enum step_kind wait)
 {
     if (collective->form != CALL_BLOCKING)
-        record(collective, STEP_WAIT, 0, NOTHING, NOTHING, NO_FOLD);
+        record(collective, wait, 0, NOTHING, NOTHING, NO_FOLD);
     else if (collective->pending_count > 0)
-        block(collective);
+        block(collective, wait);
+}
+
+LINK_INLINE void step_wait(struct collective *collective)
+{
+    wait_step(collective, STEP_WAIT);
+}
+
+void step_wait_for_latest(struct collective *collective)
+{
+    wait_step(collective, STEP_WAIT_FOR_LATEST);
 }
 
 static void do_copy(struct collective *collective, const struct buffer *to,
@@ -294,7 +306,7 @@ static bool take_step(struct collective *collective, const struct step *step)
         do_relay(collective, step->rank, step->to);
         return true;
     default:
-        return !first_incomplete(collective);
+        return !first_incomplete(collective, step->kind);
     }
 }
 

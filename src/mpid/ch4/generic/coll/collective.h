@@ -17,7 +17,8 @@ enum step_kind {
     STEP_COPY,
     STEP_REDUCE,
     STEP_RELAY,
-    STEP_WAIT
+    STEP_WAIT,
+    STEP_WAIT_FOR_LATEST,
 };
 
 struct step {
@@ -69,6 +70,8 @@ int collective_call(MPIR_Comm *comm, enum call_form form, algorithm *steps, cons
 void step_send(struct collective *collective, int rank, struct buffer from);
 void step_receive(struct collective *collective, int rank, struct buffer to);
 void step_wait(struct collective *collective);
+/* Waits only for the receives that came after the last send. */
+void step_wait_for_latest(struct collective *collective);
 
 /* Receives from a neighbour, and reduces what arrives with `own` into `to`, straight from the ring.
  * No other fold may be pending. */

@@ -84,10 +84,13 @@ void reduce_scatter_steps(struct collective *collective, const void *given)
         int next = rank_after(comm, distance);
         position = next == 0 ? 0 : position + block_size(arguments, next - 1);
         step_send(collective, next, part_of(arguments->in, position, block_size(arguments, next)));
+    }
+    for (int distance = 1; distance < comm->local_size; distance++) {
         step_fold(collective, rank_before(comm, distance), sum, partial, true);
-        step_wait(collective);
+        step_wait_for_latest(collective);
         partial = sum.base;
     }
+    step_wait(collective);
     if (partial != out.base)
         step_copy(collective, out, part_of(partial, 0, out.size));
 }

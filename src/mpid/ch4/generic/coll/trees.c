@@ -57,7 +57,7 @@ void absorb(struct collective *collective, const struct team *team, int member, 
         step_fold(collective, team_rank(team, member), to, own, true);
     else
         step_receive(collective, team_rank(team, member), buffer_of_bytes(spare, to.size));
-    step_wait(collective);
+    step_wait_for_latest(collective);
     if (!team->on_node && to.size > 0)
         step_reduce(collective, to, own, spare);
 }
@@ -67,7 +67,7 @@ void tree_reduce(struct collective *collective, const struct team *team, const c
 {
     struct branch branch;
     size_t segment = choose_tree(team, out.size, root, &branch);
-    /* A segment's sum is sent while the next is made; the wait in absorb() frees the one before. */
+    /* A segment's sum is sent while the next is made; the wait after it frees the one before. */
     size_t sums = branch.child_count && team->me != root ? 1 + (segment < out.size) : 0;
     char *scratch = branch.child_count
                         ? collective_scratch(collective, (sums + !team->on_node) * segment)
@@ -84,6 +84,8 @@ void tree_reduce(struct collective *collective, const struct team *team, const c
                    scratch + sums * segment);
             partial = sum;
         }
+        if (branch.child_count > 0)
+            step_wait(collective);
         if (branch.parent >= 0)
             step_send(collective, team_rank(team, branch.parent), partial);
         else if (partial.base != sum.base)
