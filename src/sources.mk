@@ -15,6 +15,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/base/list.h \
     src/mpid/ch4/base/rank_map.c \
     src/mpid/ch4/base/rank_map.h \
+    src/mpid/ch4/base/stream.h \
     src/mpid/ch4/base/tcp.c \
     src/mpid/ch4/base/tcp.h \
     src/mpid/ch4/comm.c \
@@ -92,6 +93,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/generic/rma/control.h \
     src/mpid/ch4/generic/rma/entries.c \
     src/mpid/ch4/generic/rma/hints.c \
+    src/mpid/ch4/generic/rma/mapped.c \
     src/mpid/ch4/generic/rma/native.c \
     src/mpid/ch4/generic/rma/neighbour.c \
     src/mpid/ch4/generic/rma/operations.c \

@@ -3,10 +3,8 @@
  * Between cores that share a cache, ordinary stores win. Between those that do not, each line must
  * first be taken from the reader and is then fetched from us; streaming it through memory instead
  * measured three times as fast (4 MiB in 0.2 ms against 0.63, across two EPYC core complexes). */
+#include "base/stream.h"
 #include "shm_link.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
 
 /* Streaming must win by a margin, since it also slows the reader, which the writer's timing does
  * not see. But it ends in a wait for memory, as long as streaming about this much takes, and a
@@ -19,28 +17,17 @@ static struct duel_rules streaming_against_ordinary(size_t size)
     return (struct duel_rules){.streak = 1, .pause = 32, .margin = margin};
 }
 
-/* `to` is aligned to a cache line. */
-static void stream(char *to, const char *from, size_t size)
-{
-    size_t whole = size - size % CACHE_LINE;
-    for (size_t line = 0; line < whole; line += CACHE_LINE)
-#pragma GCC unroll 4
-        for (size_t at = line; at < line + CACHE_LINE; at += sizeof(__m128i))
-            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
-    memcpy(to + whole, from + whole, size - whole);
-}
-
 static void stream_buffer(char *body, const struct buffer *buffer, size_t position, size_t size)
 {
     if (!buffer->layout)
-        stream(body, buffer->base + position, size);
+        stream_copy(body, buffer->base + position, size);
     alignas(CACHE_LINE) char packed[2 * KIB];
     for (size_t done = 0; buffer->layout && done < size; done += sizeof packed) {
         size_t part = smaller(sizeof packed, size - done);
         buffer_read(buffer, position + done, packed, part);
-        stream(body + done, packed, part);
+        stream_copy(body + done, packed, part);
     }
-    _mm_sfence(); /* the release store that publishes the packet does not order these */
+    stream_finish();
 }
 
 static void fill_by_duel(struct link *link, void *body, const struct buffer *buffer,
@@ -56,21 +43,17 @@ static void fill_by_duel(struct link *link, void *body, const struct buffer *buf
     else
         buffer_read(buffer, position, body, size);
     if (turn.timed) {
-        _mm_mfence(); /* wait for the stores, which are what is being timed */
+        atomic_thread_fence(
+            memory_order_seq_cst); /* wait for the stores, which are what is being timed */
         duel_report(duel, &rules, turn.rival, now_ns() - start, size);
     }
 }
-#endif
 
 void shm_fill(struct link *link, void *body, const struct buffer *buffer, size_t position,
               size_t size)
 {
-#ifdef __SSE2__
-    if (size >= LEAST_STREAMED) {
+    if (CAN_STREAM && size >= LEAST_STREAMED)
         fill_by_duel(link, body, buffer, position, size);
-        return;
-    }
-#endif
-    (void)link;
-    buffer_read(buffer, position, body, size);
+    else
+        buffer_read(buffer, position, body, size);
 }

@@ -119,11 +119,24 @@ static int open_inbox(const struct segment *segment, int local_rank, const struc
     return MPI_SUCCESS;
 }
 
-/* One call instead of a fault for each page, in the midst of the first messages. */
-static void map_ahead(const struct ring_end *end)
+/* One call instead of a fault for each page. A ring's bytes wait for its first long packet, since
+ * many rings never have one, and mapping them takes as long as ten thousand short ones. */
+static void map_ahead(void *from, const char *end)
 {
-    char *start = (char *)end->ring - (uintptr_t)end->ring % (size_t)getpagesize();
-    madvise(start, (size_t)(end->bytes + end->byte_capacity - start), MADV_POPULATE_WRITE);
+    char *start = (char *)from - (uintptr_t)from % (size_t)getpagesize();
+    madvise(start, (size_t)(end - start), MADV_POPULATE_WRITE);
+}
+
+static COLD void map_bytes(struct ring_end *end)
+{
+    map_ahead(end->bytes, end->bytes + end->byte_capacity);
+    end->bytes_are_mapped = true;
+}
+
+static ALWAYS_INLINE void map_bytes_for(struct ring_end *end, size_t size)
+{
+    if (size > SLOT_BODY && unlikely(!end->bytes_are_mapped))
+        map_bytes(end);
 }
 
 int shm_open_port(struct lane *lane)
@@ -297,14 +310,17 @@ static NOINLINE void *reserve_without_ring(struct shm_link *shm, size_t size)
     shm->out = open_ring(shm->peer.segment, shm->peer.local_rank, shm->granted_ring);
     shm->owns_ring = true;
     open_shuttle(shm);
-    map_ahead(&shm->out);
+    map_ahead(shm->out.ring, shm->out.bytes);
     return ring_reserve(&shm->out, size);
 }
 
 static ALWAYS_INLINE void *reserve(struct link *link, size_t size)
 {
     struct shm_link *shm = shm_link_of(link);
-    return likely(shm->owns_ring) ? ring_reserve(&shm->out, size) : reserve_without_ring(shm, size);
+    if (unlikely(!shm->owns_ring))
+        return reserve_without_ring(shm, size);
+    map_bytes_for(&shm->out, size);
+    return ring_reserve(&shm->out, size);
 }
 
 LINK_INLINE bool shm_send(struct link *link, struct packet header, const void *bytes, size_t size)
@@ -346,6 +362,7 @@ static ALWAYS_INLINE const struct packet *peek(struct shm_link *shm, const void 
         link_reject(&shm->link, slot->header);
     shm->peeked_shuttle = false;
     ring_look_ahead(&shm->in);
+    map_bytes_for(&shm->in, *size);
     *body = ring_body(&shm->in, *size);
     return &slot->header;
 }
@@ -461,7 +478,7 @@ static void adopt_ring(struct port *port, struct link *link, struct packet heade
         link_reject(link, header);
     struct shm_link *shm = port->rings[port->ring_count++] = shm_link_of(link);
     shm->in = open_ring(own_segment, MPIR_Process.local_rank, (int)header.id);
-    map_ahead(&shm->in);
+    map_ahead(shm->in.ring, shm->in.bytes);
     open_shuttle(shm);
 }
 

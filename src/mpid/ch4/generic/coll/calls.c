@@ -60,6 +60,8 @@ static ALWAYS_INLINE int call_reduction(algorithm *steps, const void *in, void *
                                         const MPI_Aint *counts, MPIR_Comm *comm,
                                         enum call_form form, MPIR_Request **request)
 {
+    if (count == 0 && !counts && form == CALL_BLOCKING)
+        return MPI_SUCCESS;
     size_t element = MPIR_Datatype_get_basic_size(type);
     struct whole_arguments arguments = {.in = in == MPI_IN_PLACE ? out : in,
                                         .out = buffer_of_bytes(out, (size_t)count * element),

@@ -38,6 +38,9 @@ void loan_end(struct target *target, const struct loan *loan, const void *fetche
 /* Counts off one part of a request, and completes it with the last. */
 void request_part_done(MPIR_Request *request, int error);
 
+/* mapped.c */
+void mapped_access(struct access *access);
+
 /* batch.c */
 void batch_access(struct access *access);
 int batch_send(struct target *target);

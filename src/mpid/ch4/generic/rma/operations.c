@@ -2,8 +2,6 @@
 #include "access.h"
 #include "ordinary.h"
 
-enum { STAGE_SIZE = 8 * KIB };
-
 struct typed {
     const void *address;
     MPI_Aint count;
@@ -28,35 +26,6 @@ static ALWAYS_INLINE bool operate_quickly(MPIR_Win *win, struct action action, i
         operate_if_ordinary(win->dev, action, rank, displacement, operand, result, count, type);
     lock_leave(&win->dev->lane->lock);
     return done;
-}
-
-static void update_mapped_run(struct access *access, struct run run, size_t position)
-{
-    char operand[STAGE_SIZE];
-    char result[STAGE_SIZE];
-    size_t size = run.size * run.count;
-    if (access->operand.layout)
-        buffer_read(&access->operand, position, operand, size);
-    struct reach reach = {.control = access->target->control, .base = access->target->base};
-    apply_run(
-        &reach, access->action, run,
-        access->operand.layout ? operand : address_at(access->operand.base, (ptrdiff_t)position),
-        access->result.layout ? result : address_at(access->result.base, (ptrdiff_t)position));
-    if (access->result.layout)
-        buffer_write(&access->result, position, result, size);
-}
-
-static void access_mapped(struct access *access)
-{
-    struct buffer there = {address_at(access->target->base, access->offset), access->size,
-                           access->layout};
-    bool staged = access->operand.layout || access->result.layout;
-    if (access->action.flags & ACTION_ATOMIC)
-        access_split(access, staged ? STAGE_SIZE : LARGEST_UPDATE, update_mapped_run);
-    else if (action_has_operand(access->action))
-        buffer_copy(&there, &access->operand, access->size);
-    else
-        buffer_copy(&access->result, &there, access->size);
 }
 
 static int check_epoch(struct target *target)
@@ -143,7 +112,7 @@ static void take_route(struct access *access)
     if (native_suits(access))
         native_access(access);
     else if (access->target->is_mapped && !access->target->window->is_dynamic)
-        access_mapped(access);
+        mapped_access(access);
     else
         batch_access(access);
 }

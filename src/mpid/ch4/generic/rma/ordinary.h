@@ -5,7 +5,8 @@
 #include "apply.h"
 #include "idle.h"
 
-enum { LARGEST_UPDATE = 256 * KIB /* under one hold of the lock */ };
+/* A larger update takes the lock more than once, and a larger put or get may be streamed. */
+enum { LARGEST_ORDINARY = 128 * KIB };
 
 static const struct action PUT = {OP_INDEX(MPI_REPLACE), 0, 0};
 static const struct action GET = {OP_INDEX(MPI_NO_OP), ACTION_FETCH, 0};
@@ -36,7 +37,7 @@ static ALWAYS_INLINE bool operate_if_ordinary(struct window *window, struct acti
         offset > (size_t)target->card.size || size > (size_t)target->card.size - offset)
         return false;
     bool atomic = action.flags & ACTION_ATOMIC;
-    if (atomic && (size > LARGEST_UPDATE || window->natively & NATIVE_ATOMICS))
+    if (size > LARGEST_ORDINARY || (atomic && window->natively & NATIVE_ATOMICS))
         return false;
     if (atomic)
         control_begin_update(target->control);

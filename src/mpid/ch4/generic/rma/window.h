@@ -1,7 +1,7 @@
 /* Windows, and what an origin knows of each target. All of it is under the window's lane's lock.
  *
  * An operation takes one of three routes:
- *   mapped   the origin loads and stores (operations.c)
+ *   mapped   the origin loads and stores (mapped.c)
  *   batched  records are executed by the target, or on a node by the origin itself (batch.c)
  *   native   the netmod reads, writes or updates the target's memory (native.c)
  *
@@ -109,9 +109,10 @@ struct window {
     struct list everywhere; /* among all windows of the lane */
     struct list known, busy;
     unsigned open_targets;
-    unsigned suspect;    /* the next rank to check, while a lock is slow to come */
-    bool all_unchecked;  /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
-    unsigned unfinished; /* batches and native operations */
+    unsigned suspect;           /* the next rank to check, while a lock is slow to come */
+    bool all_unchecked;         /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
+    unsigned unfinished;        /* batches and native operations */
+    struct duel store_duels[2]; /* of large mapped gets, and puts */
     struct batch *spare_batch;
     char *fetched; /* room for the answer to a batch */
 
