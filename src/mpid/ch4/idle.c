@@ -17,7 +17,7 @@
 
 enum { YIELDS_PER_REVIEW = 8, SLEEP_FRACTION = 8, TIGHT_CALLS_BEFORE_SLEEP = 4 };
 /* Tests that follow each other within this have nothing else between them. */
-static const uint64_t TIGHT_LOOP_NS = 3 * MICROSECOND;
+static const uint64_t TIGHT_LOOP_NS = 2 * MICROSECOND;
 
 /* Waking takes tens of microseconds, which is under 1% of a wait that has lasted this long. */
 static const uint64_t AWAKE_NS = 10 * MILLISECOND;
@@ -205,7 +205,8 @@ void idle_yield(void)
     static _Thread_local unsigned tight_calls;
     if (idle_pass_core())
         return;
-    uint64_t tight_ns = TIGHT_LOOP_NS * (idle_is_crowded() ? 1 : TESTS_PER_YIELD);
+    uint64_t tight_ns =
+        TIGHT_LOOP_NS * (idle_is_crowded() ? TESTS_PER_YIELD_IN_A_CROWD : TESTS_PER_YIELD);
     tight_calls = now_ns() - left_ns < tight_ns ? tight_calls + 1 : 0;
     if (tight_calls >= TIGHT_CALLS_BEFORE_SLEEP && !shm_announce_sleep(waits_for_room()))
         sleep_for(SHORTEST_SLEEP_NS);

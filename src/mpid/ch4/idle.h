@@ -14,10 +14,13 @@ static inline bool idle_is_crowded(void)
     return atomic_load_explicit(&core_is_crowded, memory_order_relaxed);
 }
 
-/* For a loop of tests that find nothing: after each in a crowd, and otherwise after this many.
- * Yields, or where that is no use, may sleep for a moment. */
-enum { TESTS_PER_YIELD = 128 };
+/* For a loop of tests that find nothing. The program may be working between them, so even in a
+ * crowd it keeps the core for about as long as passing it on would take. */
+enum { TESTS_PER_YIELD = 256, TESTS_PER_YIELD_IN_A_CROWD = 32 };
+
+/* Yields, or where that is no use, may sleep for a moment. */
 void idle_yield(void);
+
 /* Yields, unless that has lately lost whole time slices. Returns whether it did. */
 bool idle_pass_core(void);
 

@@ -174,7 +174,7 @@ int progress_test(struct waiter waiter)
     bool yield_due = ++idle_polls % TESTS_PER_YIELD == 0;
     if (yield_due || (sweep_due && idle_polls > TESTS_PER_YIELD && question_is_open()))
         review_tests(&waiter, idle_polls == TESTS_PER_YIELD);
-    if (yield_due || idle_is_crowded())
+    if (yield_due || (idle_polls % TESTS_PER_YIELD_IN_A_CROWD == 0 && idle_is_crowded()))
         idle_yield();
     return MPI_SUCCESS;
 }
