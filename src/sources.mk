@@ -154,7 +154,6 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/netmod/ofi/library.h \
     src/mpid/ch4/netmod/ofi/match_bits.h \
     src/mpid/ch4/netmod/ofi/ofi.c \
-    src/mpid/ch4/netmod/ofi/ofi.h \
     src/mpid/ch4/netmod/ofi/provider.c \
     src/mpid/ch4/netmod/ofi/provider.h \
     src/mpid/ch4/netmod/ofi/relay.c \
@@ -195,7 +194,6 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/netmod/verbs/tally.c \
     src/mpid/ch4/netmod/verbs/tally.h \
     src/mpid/ch4/netmod/verbs/verbs.c \
-    src/mpid/ch4/netmod/verbs/verbs.h \
     src/mpid/ch4/netmod/verbs/wire.h \
     src/mpid/ch4/parting.c \
     src/mpid/ch4/parting.h \

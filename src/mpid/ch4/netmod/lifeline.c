@@ -16,13 +16,13 @@ void lifeline_close(void)
     listener = -1;
 }
 
-int lifeline_open(char *address)
+int lifeline_open(void)
 {
     static bool watching_forks; /* a forked child must not keep us looking alive */
     if (!watching_forks)
         watching_forks = pthread_atfork(NULL, NULL, lifeline_close) == 0;
     union ip_address own;
-    if (!netmod->host_of(address, &own))
+    if (!netmod->host_of(network.address, &own))
         return MPI_SUCCESS;
     listener = tcp_listen(&own, 0);
     if (listener < 0)
@@ -30,7 +30,7 @@ int lifeline_open(char *address)
                             "rank %d on %s could not listen on %s: %s. Raise the limit on open "
                             "files (ulimit -n).",
                             MPIR_Process.rank, host_name(), network.interface, strerror(errno));
-    memcpy(address + network.terms.name_size, &own.v4.sin_port, sizeof own.v4.sin_port);
+    memcpy(network.address + network.terms.name_size, &own.v4.sin_port, sizeof own.v4.sin_port);
     return MPI_SUCCESS;
 }
 

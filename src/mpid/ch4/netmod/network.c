@@ -1,10 +1,8 @@
 /* Settles the terms of the network, and spreads the job's addresses. */
 #include "network.h"
 #include "lifeline.h"
-#include "ofi/ofi.h"
 #include "settings.h"
 #include "shm/segment.h"
-#include "verbs/verbs.h"
 
 const struct netmod *_Atomic netmod;
 struct network network;
@@ -21,7 +19,7 @@ static int open_endpoint(void)
     if (error)
         return error;
     netmod = opened;
-    return lifeline_open(network.address);
+    return lifeline_open();
 }
 
 /* MPIR_CVAR_NOLOCAL and its kin hide the launcher's map of machines, so we ask for it again. */

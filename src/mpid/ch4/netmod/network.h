@@ -29,13 +29,14 @@ static inline size_t network_address_size(void)
 
 /* One kind of netmod. The two calls come in this order. */
 struct driver {
-    /* Finds what this host has, which is slow, and so is done before the terms are known. It is
-     * `for_job` if the whole job does so at start-up. With `one_machine`, all peers are on this
-     * one. */
+    /* Finds what this host has, which is slow, and so is done before the terms are known.
+     * `for_job`: the whole job does so, at start-up. `one_machine`: all peers are on this one. */
     int (*survey)(bool for_job, bool one_machine);
     /* Opens an endpoint on `network.terms`, or settles them, and fills in the rest of `network`. */
     int (*open)(const struct netmod **opened);
 };
+
+extern const struct driver ofi_driver, verbs_driver;
 
 /* Collective over the job: opens one kind of endpoint everywhere, and fills the address table. */
 int network_open_for_job(void);

@@ -1,10 +1,10 @@
-/* Opens the best provider that fits the terms, and connects its links. */
-#include "ofi.h"
+/* The netmod on libfabric: opens the best provider that fits the terms, and connects its links. */
 #include "base/tcp.h"
 #include "bulk.h"
 #include "frames.h"
 #include "match_bits.h"
 #include "netmod/lifeline.h"
+#include "netmod/network.h"
 #include "provider.h"
 #include "relay.h"
 #include "remote_memory.h"

@@ -1,8 +1,8 @@
-/* Opens and closes the verbs netmod, and gives the generic layer its table. */
-#include "verbs.h"
+/* Opens and closes the netmod that drives InfiniBand and RoCE through libibverbs. */
 #include "events.h"
 #include "inbox.h"
 #include "netmod/lifeline.h"
+#include "netmod/network.h"
 #include "one_sided.h"
 #include "packets.h"
 #include "settings.h"
