@@ -69,6 +69,6 @@ void bulk_receive(struct link *link, struct transfer *receive, struct place *pla
 
 bool bulk_send(struct link *link, struct transfer *send)
 {
-    start(link, send, send->partner, ofi_link_of(link)->peer.job);
+    start(link, send, send->partner, ofi_link_of(link)->job);
     return true;
 }

@@ -85,7 +85,7 @@ void endpoint_close(void)
     ofi = (struct endpoint){0};
 }
 
-void endpoint_lose(struct ofi_link *link, int error)
+static void note_error(struct ofi_link *link, int error)
 {
     if (!link->provider_error)
         link->provider_error = error;
@@ -112,23 +112,29 @@ int endpoint_insert(int peer, fi_addr_t *address)
     return MPI_SUCCESS;
 }
 
-fi_addr_t endpoint_address(int peer)
+static fi_addr_t neighbour_address(int peer)
 {
-    struct link *link = NULL;
-    int error = peer_is_neighbour(peer) ? MPI_SUCCESS : lane_link(&lanes[0], peer, &link);
-    if (link)
-        return ofi_link_of(link)->address;
-    if (!error && !ofi.neighbours) {
+    if (!ofi.neighbours) {
         size_t size = (size_t)MPIR_Process.local_size * sizeof(fi_addr_t);
-        ofi.neighbours =
-            memset(allocate_or_die(size, "addresses"), 0xff, size); /* FI_ADDR_NOTAVAIL */
+        ofi.neighbours = allocate_or_die(size, "addresses");
+        memset(ofi.neighbours, 0xff, size); /* FI_ADDR_NOTAVAIL */
     }
-    fi_addr_t *address = error ? NULL : &ofi.neighbours[peer_describe(peer).local_rank];
-    if (address && *address == FI_ADDR_NOTAVAIL)
-        error = endpoint_insert(peer, address);
+    fi_addr_t *address = &ofi.neighbours[peer_describe(peer).local_rank];
+    int error = *address == FI_ADDR_NOTAVAIL ? endpoint_insert(peer, address) : MPI_SUCCESS;
     if (error)
         device_fatal(error);
     return *address;
+}
+
+fi_addr_t endpoint_address(int peer)
+{
+    if (peer_is_neighbour(peer))
+        return neighbour_address(peer);
+    struct link *link;
+    int error = lane_link(&lanes[0], peer, &link);
+    if (error)
+        device_fatal(error);
+    return ofi_link_of(link)->address;
 }
 
 bool endpoint_accepted(struct ofi_link *link, ssize_t result)
@@ -141,7 +147,7 @@ bool endpoint_accepted(struct ofi_link *link, ssize_t result)
                                   "FI_PROVIDER.",
                                   ofi.info->fabric_attr->prov_name, host_name(),
                                   libfabric.strerror((int)-result)));
-    endpoint_lose(link, (int)-result);
+    note_error(link, (int)-result);
     return false;
 }
 
@@ -188,7 +194,7 @@ static bool finish(struct operation *operation, struct completion completion)
     list_remove(&operation->node);
     bool is_cancel = completion.error == FI_ECANCELED && operation->cancelling;
     if (completion.error && operation->link && !is_cancel) {
-        endpoint_lose(operation->link, completion.error);
+        note_error(operation->link, completion.error);
         report_errors(); /* abandons the operation's transfer */
     }
     ofi.uneventful = false;

@@ -1,5 +1,4 @@
-/* The process's one libfabric endpoint, and the operations posted to it. All is under lane 0's
- * lock. */
+/* The process's one libfabric endpoint, and the operations posted to it, under lane 0's lock. */
 #ifndef METHANE_OFI_ENDPOINT_H
 #define METHANE_OFI_ENDPOINT_H
 
@@ -16,15 +15,14 @@
 struct ofi_link {
     struct link link;
     fi_addr_t address;
-    struct peer peer;
+    const struct job *job; /* the peer's */
 
-    int provider_error;
+    int provider_error;         /* what the link is about to fail with */
     bool greeted;               /* we have asked it to speak */
     bool heard;                 /* it has, so it knows our address */
     uint32_t next_out, next_in; /* frames' sequence numbers */
     struct frame *filling;      /* the frame that packets are added to */
-
-    struct list early_frames; /* received ahead of their turn */
+    struct list early_frames;   /* received ahead of their turn */
 };
 
 static inline struct ofi_link *ofi_link_of(const struct link *link)
@@ -32,8 +30,7 @@ static inline struct ofi_link *ofi_link_of(const struct link *link)
     return CONTAINER_OF(link, struct ofi_link, link);
 }
 
-/* No launcher's barrier spans two jobs, so only delivery tells when another job's link may close.
- */
+/* No launcher's barrier spans two jobs, so only delivery tells when a foreign link may close. */
 static inline uint64_t completion_level(const struct ofi_link *link)
 {
     return FI_COMPLETION |
@@ -69,7 +66,7 @@ extern struct endpoint {
     size_t inject_size, largest_message;
     unsigned tag_bits; /* of MPI's tag, in the match bits */
 
-    uint64_t disguise;            /* all match bits within the job are xored with it */
+    uint64_t disguise;            /* xored into all match bits but a bulk transfer's */
     fi_addr_t *neighbours;        /* by local rank */
     struct list posted, deferred; /* operations; each came from malloc */
     bool poll_again;              /* done() has posted something that may be complete already */
@@ -94,10 +91,9 @@ bool endpoint_accepted(struct ofi_link *link, ssize_t result);
 
 void operation_abandon(struct transfer *transfer);
 
-/* Reports a provider's error on a link, at the next poll. */
-void endpoint_lose(struct ofi_link *link, int error);
-
+/* Enters the peer in the provider's table of addresses. Returns an MPI error. */
 int endpoint_insert(int peer, fi_addr_t *address);
+
 /* Also of a neighbour, which has no link of ours. Failure ends the job. */
 fi_addr_t endpoint_address(int peer);
 

@@ -125,7 +125,6 @@ void frames_close(void)
 void frames_disconnect(struct ofi_link *link)
 {
     free(link->filling);
-    link->filling = NULL;
     LIST_EACH (node, &link->early_frames)
         free(CONTAINER_OF(node, struct frame, operation.node));
 }
@@ -189,7 +188,7 @@ void *frames_reserve(struct link *generic, size_t size)
         struct frame *frame = spare_count > 0 ? spares[--spare_count]
                                               : allocate_or_die(sizeof *frame, "network buffers");
         frame->header =
-            (struct frame_header){link->peer.job->network_secret, own_number(), link->next_out++};
+            (struct frame_header){link->job->network_secret, own_number(), link->next_out++};
         frame->size = sizeof frame->header;
         link->filling = frame;
     }

@@ -33,7 +33,7 @@ static int connect_link(struct lane *lane, int peer, struct link **connected)
     if (!link)
         return out_of_memory("a connection");
     *link = (struct ofi_link){
-        .peer = peer_describe(peer), .next_out = FIRST_SEQUENCE, .next_in = FIRST_SEQUENCE};
+        .job = peer_describe(peer).job, .next_out = FIRST_SEQUENCE, .next_in = FIRST_SEQUENCE};
     int error = endpoint_insert(peer, &link->address);
     if (error) {
         free(link);
@@ -51,7 +51,6 @@ static void disconnect_link(struct link *generic)
 {
     struct ofi_link *link = ofi_link_of(generic);
     frames_disconnect(link);
-
     free(link);
 }
 
