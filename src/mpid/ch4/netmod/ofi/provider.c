@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 #include <strings.h>
 
+enum { API_VERSION = FI_VERSION(1, 17) };
+
 /* Fastest first: NICs with their own providers, then by 8-byte latency over TCP or UDP. One that is
  * not listed comes last. psm3 is behind tcp because it also offers itself on plain Ethernet. */
 static const struct {
@@ -128,7 +130,7 @@ static int no_provider(void)
 {
     char names[LIST_CAPACITY] = " ";
     struct fi_info *all = NULL;
-    libfabric.getinfo(FI_VERSION(1, 17), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &all);
+    libfabric.getinfo(API_VERSION, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &all);
     for (struct fi_info *info = all; info; info = info->next)
         if (is_usable(info) && strncmp(info->fabric_attr->prov_name, "of", 2) != 0)
             add_name(names, info->fabric_attr->prov_name); /* not the ofi_ and off_ layers */
@@ -159,8 +161,6 @@ static int no_interface(const struct fi_info *infos)
                         settings.ofi_interface, host_name(), names);
 }
 
-enum wants { WANTS_NO_ATOMICS, WANTS_ATOMICS, WANTS_ORDERED_ATOMICS };
-
 static struct fi_info *ask(enum wants wants)
 {
     struct fi_info *infos = NULL;
@@ -171,18 +171,17 @@ static struct fi_info *ask(enum wants wants)
                                      (wants == WANTS_ORDERED_ATOMICS ? FI_ORDER_ATOMIC_RAW : 0);
     }
     if (hints)
-        libfabric.getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &infos);
+        libfabric.getinfo(API_VERSION, NULL, NULL, 0, hints, &infos);
     libfabric.freeinfo(hints);
     return infos;
 }
 
-/* Atomics cost some providers speed or ordering, so they are asked for only where they will be
- * used. */
-static void add_candidates(struct candidates *found, struct fi_info *infos, bool one_machine)
+/* Atomics cost some providers speed or ordering, so they are taken only where they are used. */
+static void add_candidates(struct candidates *found, enum wants wants, bool one_machine)
 {
     bool forced = settings.ofi_rma == OFI_RMA_NATIVE;
-    bool with_atomics = infos != found->infos[2];
-    for (struct fi_info *info = infos; info; info = info->next) {
+    bool with_atomics = wants != WANTS_NO_ATOMICS;
+    for (struct fi_info *info = found->infos[wants]; info; info = info->next) {
         if (!is_usable(info) || !is_on_chosen_interface(info))
             continue;
         struct candidate candidate = assess(info, one_machine, (int)found->count);
@@ -196,24 +195,25 @@ static void add_candidates(struct candidates *found, struct fi_info *infos, bool
 
 int providers_find(bool one_machine, struct candidates *found)
 {
-    *found = (struct candidates){
-        .infos = {ask(WANTS_ORDERED_ATOMICS), ask(WANTS_ATOMICS), ask(WANTS_NO_ATOMICS)}};
+    *found = (struct candidates){0};
     size_t offered = 0;
-    for (size_t list = 0; list < COUNT_OF(found->infos); list++)
-        for (struct fi_info *info = found->infos[list]; info; info = info->next)
+    for (enum wants wants = 0; wants < WANTS_COUNT; wants++) {
+        found->infos[wants] = ask(wants);
+        for (struct fi_info *info = found->infos[wants]; info; info = info->next)
             offered++;
+    }
     found->each = calloc(offered + 1, sizeof *found->each);
     if (!found->each)
         return out_of_memory("libfabric");
-    for (size_t list = 0; list < COUNT_OF(found->infos); list++)
-        add_candidates(found, found->infos[list], one_machine);
+    for (enum wants wants = 0; wants < WANTS_COUNT; wants++)
+        add_candidates(found, wants, one_machine);
     qsort(found->each, found->count, sizeof *found->each, compare);
-    return found->count ? MPI_SUCCESS : no_interface(found->infos[2]);
+    return found->count ? MPI_SUCCESS : no_interface(found->infos[WANTS_NO_ATOMICS]);
 }
 
 void providers_release(struct candidates *found)
 {
-    for (size_t list = 0; list < COUNT_OF(found->infos); list++)
-        libfabric.freeinfo(found->infos[list]);
+    for (enum wants wants = 0; wants < WANTS_COUNT; wants++)
+        libfabric.freeinfo(found->infos[wants]);
     free(found->each);
 }

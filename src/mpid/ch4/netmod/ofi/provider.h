@@ -27,10 +27,13 @@ struct candidate {
     int provider_rank, interface_rank, position;
 };
 
+/* What libfabric is asked for, in this order. */
+enum wants { WANTS_ORDERED_ATOMICS, WANTS_ATOMICS, WANTS_NO_ATOMICS, WANTS_COUNT };
+
 struct candidates {
     struct candidate *each;
     size_t count;
-    struct fi_info *infos[3]; /* own them all: with well-ordered atomics, with any, and without */
+    struct fi_info *infos[WANTS_COUNT]; /* its answers, which the candidates point into */
 };
 
 /* With `one_machine`, all peers are on this machine, and loopback is the best interface. */
