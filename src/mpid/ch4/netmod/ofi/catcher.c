@@ -22,7 +22,6 @@ struct fetch {
     struct operation operation;
     struct catcher *catcher;
     enum fetch_step step;
-
     char bytes[MOST_EAGER];
 };
 
@@ -89,7 +88,6 @@ static void on_fetch(struct operation *operation, const struct completion *compl
     ofi.uneventful = completion->error != 0;
 
     fetch->step = next_step(fetch, !completion->error);
-
     if (fetch->step != FETCH_NONE) {
         ofi.poll_again |= fetch->step != FETCH_RECEIVING;
         operation_start(operation);
@@ -108,7 +106,6 @@ static void start_fetch(struct catcher *catcher, enum fetch_step step)
     fetch->operation = (struct operation){.post = post_fetch, .done = on_fetch};
     fetch->catcher = catcher;
     fetch->step = step;
-
     operation_start(&fetch->operation);
 }
 

@@ -48,7 +48,8 @@ static struct {
     size_t most[NUMBERS][OPS][2]; /* elements in one call, without and with a fetch */
 } atomics;
 
-static bool ask_about(enum number number)
+/* Returns whether the provider has every operation on it. Fills in the tables on the way. */
+static bool query_atomics(enum number number)
 {
     enum fi_datatype type = datatypes[number];
     bool is_integer = number < NUMBER_F32;
@@ -242,7 +243,7 @@ const struct remote_memory *remote_memory_open(void)
     if (ofi.info->caps & FI_ATOMIC && !(ofi.traits & TRAIT_UNSOUND_ATOMICS) &&
         (forced || in_hardware)) {
         for (enum number number = NUMBER_I8; number < NUMBERS; number++)
-            atomics.is_native[number] = ask_about(number);
+            atomics.is_native[number] = query_atomics(number);
     }
     device_explain("one-sided: transfers of %zu bytes or more by RMA; atomics %s",
                    remote_memory.least_transfer, has_atomics(MPI_INT) ? "native" : "by messages");
@@ -251,6 +252,5 @@ const struct remote_memory *remote_memory_open(void)
 
 void remote_memory_close(void)
 {
-
     memset(&atomics, 0, sizeof atomics);
 }

@@ -30,8 +30,9 @@ enum {
 /* The id of a PACKET_TRANSPORT. A hello asks for a welcome. */
 enum greeting { GREETING_HELLO = 1, GREETING_WELCOME = 2 };
 
-/* The match bits of a tagged message, from the lowest: MPI's tag, the context, and these two. The
- * source rank is in the completion data. A bulk transfer has only its bit and a receive's id. */
+/* The match bits of a tagged message, from the lowest: MPI's tag, the context, and two flags. The
+ * source rank is in the completion data. A bulk transfer has only its flag and a receive's id, and
+ * a relay's message has both flags. */
 enum { MATCH_FLAG_PACKET = 1, MATCH_FLAG_BULK = 2, MATCH_FLAGS_RELAY = 3, MATCH_FLAG_BITS = 2 };
 
 /* With MATCH_FLAG_PACKET, a tagged message is not a payload but this, and then a packet's body. */

@@ -1,4 +1,4 @@
-/* An operation goes in rounds, each with one request for every element that is not yet done. Sums,
+/* Does an atomic operation in rounds, each with one request for every unfinished element. Sums,
  * reads and MPI_Compare_and_swap take one round. Any other guesses the old value and swaps in the
  * new; a wrong guess brings back the right one for the next round.
  *
@@ -29,7 +29,7 @@ static uint64_t element_at(const void *elements, int index)
     return element;
 }
 
-static bool guesses(const struct native_operation *operation)
+static bool must_guess(const struct native_operation *operation)
 {
     return !operation->compare && operation->op != MPI_SUM && operation->op != MPI_NO_OP;
 }
@@ -46,7 +46,7 @@ static struct ibv_send_wr request_for(const struct update *update, int index)
                       .rkey = (uint32_t)operation->key}};
     if (operation->compare) {
         request.wr.atomic.compare_add = element_at(operation->compare, index);
-    } else if (!guesses(operation)) {
+    } else if (!must_guess(operation)) {
         request.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
         request.wr.atomic.compare_add = operand;
     } else if (operation->op != MPI_REPLACE) {
@@ -75,7 +75,7 @@ static bool post_round(struct errand *errand)
         queue_post(errand->queue, &request, old, rest & (rest - 1) ? (struct posting){0} : last);
     }
     tally.rma_atomics += count;
-    return !guesses(update->operation);
+    return !must_guess(update->operation);
 }
 
 static void judge_round(struct errand *errand, const struct parcel *parcel)
@@ -84,7 +84,7 @@ static void judge_round(struct errand *errand, const struct parcel *parcel)
     for (uint64_t rest = update->unfinished; rest; rest &= rest - 1) {
         int index = __builtin_ctzll(rest);
         uint64_t old = element_at(parcel->bytes, index);
-        if (!guesses(update->operation) || old == update->guesses[index])
+        if (!must_guess(update->operation) || old == update->guesses[index])
             update->unfinished &= ~(UINT64_C(1) << index);
         update->guesses[index] = old;
     }

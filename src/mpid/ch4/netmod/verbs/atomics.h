@@ -1,5 +1,4 @@
-/* MPI's atomic operations on 64-bit integers, by the device's fetch-and-add and compare-and-swap.
- */
+/* MPI's atomics on 64-bit integers, by the device's fetch-and-add and compare-and-swap. */
 #ifndef METHANE_VERBS_ATOMICS_H
 #define METHANE_VERBS_ATOMICS_H
 

@@ -16,7 +16,7 @@ static const uint64_t FIRST_PAUSE_NS = 20 * MILLISECOND, LONGEST_PAUSE_NS = SECO
 
 static struct queue greetings;
 static struct link *loopback;
-static struct list everyone = {&everyone, &everyone}; /* links that have queue pairs */
+static struct list opened = {&opened, &opened}; /* links that have queue pairs */
 static struct list attention = {&attention, &attention};
 
 int connection_create(struct lane *lane, int peer, struct link **created)
@@ -28,7 +28,7 @@ int connection_create(struct lane *lane, int peer, struct link **created)
         return out_of_memory("a connection");
     link->link.packet_limit = link->link.least_part = LARGEST_BODY;
     link->out.sequence = link->in.sequence = FIRST_FRAME;
-    list_init(&link->everyone);
+    list_init(&link->opened);
     list_init(&link->attention);
     list_init(&link->in.parcels);
     list_init(&link->in.ring.node);
@@ -85,7 +85,7 @@ static int open_queues(struct verbs_link *link)
 {
     link->stage = CONNECTION_CALLING;
     link->greeting_pause_ns = FIRST_PAUSE_NS;
-    list_append(&everyone, &link->everyone);
+    list_append(&opened, &link->opened);
     link->queues = calloc((size_t)rail_count, sizeof *link->queues);
     int error = link->queues ? MPI_SUCCESS : out_of_memory("a connection");
     for (; !error && link->queue_count < rail_count; link->queue_count++)
@@ -287,8 +287,8 @@ int connections_open(struct port_address *address)
 void connections_close(void)
 {
     queue_close(&greetings);
-    while (!list_is_empty(&everyone)) {
-        struct verbs_link *link = CONTAINER_OF(list_pop(&everyone), struct verbs_link, everyone);
+    while (!list_is_empty(&opened)) {
+        struct verbs_link *link = CONTAINER_OF(list_pop(&opened), struct verbs_link, opened);
         link->loss = MPI_ERR_PENDING;
         connection_stop(link);
         while (link->queue_count > 0)

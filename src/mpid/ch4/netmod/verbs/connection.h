@@ -24,8 +24,9 @@ struct ring_reader {
 
 struct verbs_link {
     struct link link;
-    struct list everyone, attention;
-    int loss; /* the error that the link is about to fail with */
+    struct list opened;    /* among the links that have queue pairs */
+    struct list attention; /* among those that the next poll looks after */
+    int loss;              /* the error that the link is about to fail with */
 
     enum connection_stage stage;
     struct queue *queues; /* by rail */
@@ -67,6 +68,7 @@ void connection_destroy(struct link *generic);
 int connections_open(struct port_address *address);
 void connections_close(void);
 
+/* Opens the queue pairs of an unused link, and greets the peer. */
 COLD void connection_call(struct verbs_link *link);
 
 /* Returns whether the link can send. If not, it starts to connect. */

@@ -121,7 +121,7 @@ static bool may_inline(const struct queue *queue, const struct ibv_send_wr *requ
            (request->opcode == IBV_WR_SEND_WITH_IMM || request->opcode == IBV_WR_RDMA_WRITE);
 }
 
-static void record(struct queue *queue, struct posting posting)
+static void remember(struct queue *queue, struct posting posting)
 {
     /* Soft-RoCE would not notice. A real device would refuse the request. */
     assert(queue->posted - queue->retired < QUEUE_DEPTH);
@@ -152,7 +152,7 @@ void queue_post(struct queue *queue, struct ibv_send_wr *request, struct ibv_sge
                          queue->posted - queue->last_signalled >= SIGNAL_INTERVAL - 1;
     request->send_flags =
         (is_inline ? IBV_SEND_INLINE : 0) | (posting.signalled ? IBV_SEND_SIGNALED : 0);
-    record(queue, posting);
+    remember(queue, posting);
 
     struct ibv_send_wr *refused;
     int failure = ibv_post_send(queue->pair, request, &refused);
