@@ -1,4 +1,4 @@
-/* A payload above the provider's largest message goes in pieces, one after another. */
+/* Moves large payloads, one piece after another if they exceed the provider's largest message. */
 #include "bulk.h"
 #include "endpoint.h"
 #include "generic/request.h"

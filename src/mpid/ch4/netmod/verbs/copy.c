@@ -1,6 +1,7 @@
-/* A long copy registers the user's buffer for just as long as it lasts, so no registration can
- * outlive its memory. A short one, or one that is refused, is staged through parcels: as many are
- * under way as the queue takes, and each completion frees one for the next piece. */
+/* Copies by RDMA. A long copy registers the user's buffer for just as long as it lasts, so no
+ * registration can outlive its memory. A short one, or one that is refused, is staged through
+ * parcels: as many are under way as the queue takes, and each completion frees one for the next
+ * piece. */
 #include "copy.h"
 #include "device.h"
 #include "tally.h"

@@ -1,5 +1,6 @@
-/* A frame is written into the peer's ring if it has one with a free slot and the frame is small,
- * and is otherwise sent to its receive queue. One sequence of numbers runs through both paths.
+/* Posts frames, and delivers them in order. A frame is written into the peer's ring if it has one
+ * with a free slot and the frame is small, and is otherwise sent to its receive queue. One sequence
+ * of numbers runs through both paths.
  *
  * Every seal returns the credit that is owed. A note does so where nothing else is going back; it
  * needs no credit itself, so two ranks can never wait for each other's. */

@@ -1,4 +1,4 @@
-/* Each rail carries one stripe of the payload, which the receiver registers with that rail alone.
+/* Moves a large payload in stripes, each of which the receiver registers with one rail alone.
  *
  *   OFFER ->  <- KEYS, ACCEPT  a write on each rail ->  LANDED ->
  *
