@@ -1,4 +1,4 @@
-/* Exposes windows, and posts operations on them. Every operation asks for FI_DELIVERY_COMPLETE,
+/* Exposes windows, and posts operations on them. Every update asks for FI_DELIVERY_COMPLETE,
  * since by default a write may complete before it lands; injected atomics rely on order instead.
  * Completions come through the queue, which names the operation: a counter would make a flush of
  * one target wait for all the others, any of which may be outside MPI. */
