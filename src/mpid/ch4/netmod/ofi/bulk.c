@@ -1,4 +1,4 @@
-/* A payload above the provider's largest message goes in pieces, one after another. */
+/* Moves large payloads, one piece after another if they exceed the provider's largest message. */
 #include "bulk.h"
 #include "endpoint.h"
 #include "generic/request.h"
@@ -69,6 +69,6 @@ void bulk_receive(struct link *link, struct transfer *receive, struct place *pla
 
 bool bulk_send(struct link *link, struct transfer *send)
 {
-    start(link, send, send->partner, ofi_link_of(link)->peer.job);
+    start(link, send, send->partner, ofi_link_of(link)->job);
     return true;
 }
