@@ -33,8 +33,15 @@ static void print_number_or_word(const char *key, int number)
 
 static void print_item(const struct item *item)
 {
-    static const char *const kinds[] = {NULL, "send", "receive", "probe", "message", "target"};
-    static const char *const purposes[] = {"point-to-point", "collective", "partitioned"};
+    static const char *const kinds[ITEM_KINDS] = {[ITEM_SEND] = "send",
+                                                  [ITEM_RECEIVE] = "receive",
+                                                  [ITEM_PROBE] = "probe",
+                                                  [ITEM_MESSAGE] = "message",
+                                                  [ITEM_TARGET] = "target"};
+    static const char *const purposes[PURPOSES] = {[PURPOSE_USER] = "point-to-point",
+                                                   [PURPOSE_COLLECTIVE] = "collective",
+                                                   [PURPOSE_PARTITIONED] = "partitioned",
+                                                   [PURPOSE_EPOCH] = "one-sided"};
     if (item->kind == ITEM_NONE) {
         fputs("null", stdout);
         return;

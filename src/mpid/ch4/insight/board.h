@@ -9,7 +9,7 @@
 #include "base/basics.h"
 
 #define BOARD_FILE_NAME "methane-board"
-#define BOARD_VERSION UINT64_C(0x4348344253000001) /* changes with the layout */
+#define BOARD_VERSION UINT64_C(0x4348344253000002) /* changes with the layout or an enum */
 
 enum { BOARD_NAME = 128, BOARD_PATH = 256, MOST_WAITS = 8, MOST_LISTED = 8 };
 enum { ITEM_ANY = -1, ITEM_OTHER_JOB = -2 };
@@ -25,7 +25,13 @@ enum item_kind {
 };
 
 /* Only the tags of PURPOSE_USER are the program's own. */
-enum item_purpose { PURPOSE_USER, PURPOSE_COLLECTIVE, PURPOSE_PARTITIONED, PURPOSES };
+enum item_purpose {
+    PURPOSE_USER,
+    PURPOSE_COLLECTIVE,
+    PURPOSE_PARTITIONED,
+    PURPOSE_EPOCH, /* the signal of an MPI_Win_post or an MPI_Win_complete */
+    PURPOSES
+};
 
 /* An operation or a message, or several with one envelope. */
 struct item {

@@ -22,10 +22,12 @@ struct search {
 
 void item_print_envelope(FILE *out, const struct item *item)
 {
+    static const char *const purposes[PURPOSES] = {[PURPOSE_COLLECTIVE] = "a collective's message",
+                                                   [PURPOSE_PARTITIONED] = "a partition",
+                                                   [PURPOSE_EPOCH] = "a window's signal"};
     if (item->kind != ITEM_TARGET) {
         if (item->purpose != PURPOSE_USER)
-            fputs(item->purpose == PURPOSE_COLLECTIVE ? "a collective's message" : "a partition",
-                  out);
+            fputs(purposes[item->purpose], out);
         else if (item->tag == ITEM_ANY)
             fputs("any tag", out);
         else

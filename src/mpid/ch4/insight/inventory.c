@@ -53,6 +53,8 @@ static enum item_purpose purpose_of(uint32_t context)
     uint32_t device_bits = context & ~HOST_CONTEXT;
     if (device_bits == CONTEXT_PARTITION_SETUP || device_bits == CONTEXT_PARTITION_DATA)
         return PURPOSE_PARTITIONED;
+    if (device_bits == CONTEXT_EPOCH)
+        return PURPOSE_EPOCH;
     return device_bits || context & MPIR_CONTEXT_COLL_OFFSET ? PURPOSE_COLLECTIVE : PURPOSE_USER;
 }
 
@@ -209,12 +211,15 @@ void inventory_list(struct item_list *pending, struct item_list *unmatched)
 
 /* Waits */
 
-/* Looks for the step that a collective or a partitioned request is held up at. */
+/* Looks for the step that a collective or a partitioned request is held up at. An epoch's
+ * signal is never one: MPI_Win_test leaves its receive posted while the window does other things.
+ */
 static void take_if_step(const struct item *item, void *context)
 {
     struct item *awaited = context;
-    if (awaited->kind == ITEM_TARGET && item->kind != ITEM_MESSAGE &&
-        item->purpose != PURPOSE_USER && item->context == awaited->context &&
+    bool is_step = item->purpose == PURPOSE_COLLECTIVE || item->purpose == PURPOSE_PARTITIONED;
+    if (awaited->kind == ITEM_TARGET && item->kind != ITEM_MESSAGE && is_step &&
+        item->context == awaited->context &&
         (awaited->peer == ITEM_ANY || awaited->peer == item->peer))
         *awaited = *item;
 }
