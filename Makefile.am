@@ -25,7 +25,8 @@ libmpi_so_12_DEPENDENCIES = mpich/key
 
 tool_cppflags = -D_GNU_SOURCE -DMETHANE_VERSION='"$(VERSION)"' -I$(srcdir)/$(device)
 methane_stat_SOURCES = src/tools/methane-stat.c src/tools/stat_json.c src/tools/stat_json.h \
-    src/mpid/ch4/insight/findings.c src/mpid/ch4/insight/report.c src/mpid/ch4/insight/survey.c
+    src/mpid/ch4/insight/clean.c src/mpid/ch4/insight/findings.c \
+    src/mpid/ch4/insight/report.c src/mpid/ch4/insight/survey.c
 methane_stat_CPPFLAGS = $(tool_cppflags)
 
 methane_info_SOURCES = src/tools/methane-info.c src/tools/info_costs.c src/tools/info_costs.h \

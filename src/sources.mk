@@ -121,6 +121,8 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/insight/board.h \
     src/mpid/ch4/insight/call_site.c \
     src/mpid/ch4/insight/call_site.h \
+    src/mpid/ch4/insight/clean.c \
+    src/mpid/ch4/insight/clean.h \
     src/mpid/ch4/insight/describe.c \
     src/mpid/ch4/insight/describe.h \
     src/mpid/ch4/insight/findings.c \

@@ -1,5 +1,6 @@
 /* Boards are found among the descriptors in /proc, which the kernel shows to their owner alone. */
 #include "survey.h"
+#include "clean.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,64 +13,6 @@
 /* A sleeping thread looks up every 20 ms. */
 static const uint64_t PATIENCE_NS = 400 * MILLISECOND, PATIENCE_FOR_THREADS_NS = 100 * MILLISECOND;
 enum { PAUSE_US = 10000, MOST_READS = 3 };
-
-/* The bytes in the character that starts `text`, or 0 if it is a control character or not UTF-8. */
-static size_t printable_length(const unsigned char *text)
-{
-    static const uint32_t least[] = {0x20, 0, 0xa0, 0x800, 0x10000};
-    size_t ones = (size_t)__builtin_clz(~((uint32_t)text[0] << 24));
-    if (ones == 1 || ones >= COUNT_OF(least))
-        return 0;
-    uint32_t code = text[0] & 0x7fU >> ones;
-    for (size_t i = 1; i < ones; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < least[ones] || code == 0x7f || code > 0x10ffff || is_surrogate ? 0
-                                                                                 : larger(ones, 1);
-}
-
-static void clean_text(char *text, size_t capacity)
-{
-    text[capacity - 1] = '\0';
-    while (*text) {
-        size_t length = printable_length((unsigned char *)text);
-        if (length == 0)
-            *text = '?';
-        text += larger(length, 1);
-    }
-}
-
-static void clean_item(struct item *item)
-{
-    item->kind %= ITEM_KINDS;
-    item->purpose %= PURPOSES;
-    clean_text(item->communicator, sizeof item->communicator);
-}
-
-static void clean_list(struct item_list *list)
-{
-    list->length = smaller(list->length, MOST_LISTED);
-    for (size_t i = 0; i < list->length; i++)
-        clean_item(&list->items[i]);
-}
-
-static void clean_snapshot(struct snapshot *snapshot)
-{
-    clean_list(&snapshot->pending);
-    clean_list(&snapshot->unmatched);
-    clean_text(snapshot->network, sizeof snapshot->network);
-    snapshot->wait_count = smaller(snapshot->wait_count, MOST_WAITS);
-    for (struct wait *wait = snapshot->waits; wait < snapshot->waits + MOST_WAITS; wait++) {
-        clean_text(wait->call, sizeof wait->call);
-        clean_text(wait->caller, sizeof wait->caller);
-        clean_item(&wait->awaited);
-        clean_item(&wait->missed);
-        clean_item(&wait->queued);
-    }
-}
 
 /* Other surveys hold boards open too. They alone do so with O_NONBLOCK. */
 static bool is_owners_descriptor(int pid, const char *descriptor)
@@ -128,8 +71,7 @@ static bool add_rank(struct survey *survey, int pid, int file, const uint64_t *j
         survey->unreadable++;
         return false;
     }
-    clean_text(identity.host, sizeof identity.host);
-    clean_text(identity.program, sizeof identity.program);
+    clean_identity(&identity);
     ranks[survey->count++] = (struct surveyed_rank){pid, file, .identity = identity};
     survey->ranks = ranks;
     return true;
@@ -158,7 +100,6 @@ struct survey survey_open(const uint64_t *job, const char *host)
         int pid = (int)strtol(entry->d_name, NULL, 10);
         if (pid <= 0)
             continue;
-        errno = 0;
         int file = open_board(pid);
         if (file < 0)
             survey.unreadable += errno != 0;

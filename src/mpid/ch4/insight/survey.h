@@ -12,8 +12,7 @@ enum rank_state {
     RANK_STOPPED, /* by a signal or a debugger */
 };
 
-/* All its text is terminated, valid UTF-8 and free of control characters, and its counts and kinds
- * are within range. */
+/* Its identity and snapshot are safe to print; see clean.h. */
 struct surveyed_rank {
     int pid, file;
     enum rank_state state;
