@@ -9,11 +9,14 @@
 
 struct job own_job;
 
-static void host_key(char key[32], int rank)
+enum { KEY_CAPACITY = 32 };
+
+static int key_generation; /* a launcher may refuse a second value for a key */
+
+/* The key under which the launcher keeps the name of a rank's host. */
+static void host_key(char key[KEY_CAPACITY], int rank)
 {
-    static int initialisations; /* a launcher may refuse a second value for a key */
-    initialisations += rank < 0;
-    snprintf(key, 32, "methane-host-%d-%d", initialisations, rank < 0 ? MPIR_Process.rank : rank);
+    snprintf(key, KEY_CAPACITY, "methane-host-%d-%d", key_generation, rank);
 }
 
 int peers_init(void)
@@ -22,8 +25,9 @@ int peers_init(void)
         return device_error(MPI_ERR_OTHER, "could not draw the job's secret: %m. Allow getrandom.");
     own_job.size = MPIR_Process.size;
     if (MPIR_Process.num_nodes > 1) {
-        char key[32];
-        host_key(key, -1);
+        char key[KEY_CAPACITY];
+        key_generation++;
+        host_key(key, MPIR_Process.rank);
         int error = MPIR_pmi_kvs_put(key, host_name());
         if (error)
             return error;
@@ -76,7 +80,7 @@ const char *peer_name(int peer)
     if (peer_is_neighbour(peer)) {
         snprintf(host, sizeof host, "%s", host_name());
     } else {
-        char key[32];
+        char key[KEY_CAPACITY];
         host_key(key, peer);
         lock_enter(&MPIR_THREAD_VCI_PMI_MUTEX);
         MPIR_pmi_kvs_get(peer, key, host, sizeof host);
