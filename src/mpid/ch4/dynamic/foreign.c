@@ -113,12 +113,12 @@ static uint32_t number_on(const struct card *card)
 static struct foreigner *enrol(const struct card *card)
 {
     if (count == capacity) {
-        struct foreigner **grown =
-            realloc(foreigners, (2 * count + 16) * sizeof(struct foreigner *));
+        size_t wanted = 2 * count + 16;
+        struct foreigner **grown = realloc(foreigners, wanted * sizeof *grown);
         if (!grown)
             return NULL;
         foreigners = grown;
-        capacity = 2 * count + 16;
+        capacity = wanted;
     }
     struct foreigner *foreigner = malloc(sizeof *foreigner);
     if (!foreigner)
@@ -140,8 +140,10 @@ int foreign_meet(const struct card *card, uint64_t home, int *peer)
         HASH_DEL(by_number, foreigner);
         foreigner = NULL;
     }
-    if (foreigner ? foreigner->card.job.id != card->job.id
-                  : number_on(card) - own_job.first_number < (uint32_t)own_job.size)
+    bool is_number_taken = foreigner
+                               ? foreigner->card.job.id != card->job.id
+                               : number_on(card) - own_job.first_number < (uint32_t)own_job.size;
+    if (is_number_taken)
         return device_error(MPI_ERR_OTHER, "by a rare chance, two jobs drew overlapping process "
                                            "numbers. Start one of them again.");
     if (!foreigner && !(foreigner = enrol(card)))

@@ -71,11 +71,14 @@ static int create_intercomm(const struct meeting *meeting, MPIR_Context_id_t own
 static int join(MPIR_Comm *comm, int root, int connection, int root_error, bool accepts,
                 MPIR_Comm **joined)
 {
-
     MPIR_Context_id_t context = 0;
     int error = MPIR_Get_contextid_sparse(comm, &context, false);
-    struct meeting meeting = {comm,        root,       swap_through_port,
-                              &connection, root_error, .context = context};
+    struct meeting meeting = {.comm = comm,
+                              .leader = root,
+                              .swap = swap_through_port,
+                              .channel = &connection,
+                              .error = root_error,
+                              .context = context};
     if (!error)
         error = meet(&meeting);
     if (connection >= 0)

@@ -99,9 +99,10 @@ static int trade_cards(struct meeting *meeting, struct cards cards)
     if (!error)
         error = trade(meeting, cards.each, cards.ours * sizeof own, cards.each + cards.ours,
                       (cards.count - cards.ours) * sizeof own);
-    for (struct card *card = cards.each; !error && card < cards.each + cards.count; card++)
-        card->host[sizeof card->host - 1] = card->terms.provider[sizeof card->terms.provider - 1] =
-            '\0';
+    for (struct card *card = cards.each; !error && card < cards.each + cards.count; card++) {
+        card->host[sizeof card->host - 1] = '\0';
+        card->terms.provider[sizeof card->terms.provider - 1] = '\0';
+    }
     return error;
 }
 
@@ -142,8 +143,7 @@ static int check_card(const struct card *card, const struct card *own)
                                     card->terms.address_format != own->terms.address_format))
         return device_error(MPI_ERR_OTHER,
                             "%s uses network %s and %s uses %s, or another kind of address. Give "
-                            "both jobs the same "
-                            "FI_PROVIDER and network settings.",
+                            "both jobs the same FI_PROVIDER and network settings.",
                             own->host, own->terms.provider, card->host, card->terms.provider);
     if (card->home != own->home && card->terms.key != own->terms.key)
         return device_error(MPI_ERR_OTHER,
@@ -189,8 +189,8 @@ static bool answer_doorbell(struct task *task)
 
 static int meet_across_jobs(struct meeting *meeting)
 {
-    struct task answering = {.advance =
-                                 answer_doorbell}; /* the others come for our shared memory */
+    /* The others come for our shared memory. */
+    struct task answering = {.advance = answer_doorbell};
     lock_enter(&lanes[0].lock);
     list_append(&lanes[0].tasks, &answering.node);
     lock_leave(&lanes[0].lock);
@@ -220,9 +220,10 @@ static int meet_across_jobs(struct meeting *meeting)
 
 int meet(struct meeting *meeting)
 {
-    struct summary ours = {MEETING_VERSION, meeting->comm->local_size,
-                           comm_of(meeting->comm)->spans_jobs ? 0 : own_job.id, meeting->context,
-                           0};
+    struct summary ours = {.version = MEETING_VERSION,
+                           .size = meeting->comm->local_size,
+                           .job = comm_of(meeting->comm)->spans_jobs ? 0 : own_job.id,
+                           .context = meeting->context};
     struct summary theirs;
     meeting->remote_peers = NULL;
     int error = trade(meeting, &ours, sizeof ours, &theirs, sizeof theirs);

@@ -149,8 +149,7 @@ static bool say(int connection, uint64_t word)
     return send(connection, &word, sizeof word, MSG_NOSIGNAL) == sizeof word;
 }
 
-/* Returns whether the word has come. Hangs up if something else has, or the connection has ended.
- */
+/* Returns whether the word has come. Hangs up on any other, or if the connection has ended. */
 static bool hear(int *connection, uint64_t expected)
 {
     uint64_t word;
@@ -216,10 +215,13 @@ int port_answer(const char *name, int *connection)
 {
     struct waiter waiter = waiter_for_anything();
     struct port *port;
-    int error;
     *connection = -1;
-    while (!(error = attend(name, &port)) && !port && !(error = progress_wait(&waiter)))
-        continue;
+    int error = attend(name, &port);
+    while (!error && !port) {
+        error = progress_wait(&waiter);
+        if (!error)
+            error = attend(name, &port);
+    }
     if (!port)
         return error;
     error = await_caller(port, connection);
@@ -322,8 +324,10 @@ int port_swap(int connection, const void *out, size_t out_size, void *in, size_t
                                 MPIR_Process.rank, host_name());
         sent += wrote > 0 ? (size_t)wrote : 0;
         received += got > 0 ? (size_t)got : 0;
-        int error = sent < out_size || received < in_size ? progress_wait(&waiter) : MPI_SUCCESS;
-        if (error || (sent == out_size && received == in_size))
+        if (sent == out_size && received == in_size)
+            return MPI_SUCCESS;
+        int error = progress_wait(&waiter);
+        if (error)
             return error;
     }
 }
