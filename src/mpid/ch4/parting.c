@@ -88,8 +88,7 @@ static void *pass_barrier(void *context)
 }
 
 /* A provider loses what is unsent when it closes, and cannot tell us when that is safe. So all
- * ranks keep polling until the launcher says that all have arrived, which a thread waits to hear.
- */
+ * ranks keep polling until a thread hears from the launcher that all have arrived. */
 static int poll_until_all_finalize(void)
 {
     struct barrier barrier = {false, MPI_SUCCESS};

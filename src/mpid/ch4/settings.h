@@ -8,7 +8,6 @@
 enum choice { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF };
 enum netmod_kind { NETMOD_OFI, NETMOD_VERBS };
 enum ofi_mode { OFI_MODE_AUTO, OFI_MODE_TAGGED, OFI_MODE_AM };
-
 enum ofi_rma { OFI_RMA_AUTO, OFI_RMA_NATIVE, OFI_RMA_AM };
 
 enum { SETTING_TEXT_CAPACITY = 384 };
@@ -45,9 +44,10 @@ void settings_register(void);
 /* The name of the setting at this place in the table, or NULL after the last. */
 const char *settings_name(size_t index);
 
-/* Print the reference: for a terminal, with the values that are set, or as docs/settings.md has it.
- */
+/* The reference for a terminal, with the values that are set. */
 void settings_print(FILE *out);
+
+/* The reference as docs/settings.md has it. */
 void settings_print_markdown(FILE *out);
 
 #endif

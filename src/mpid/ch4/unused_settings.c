@@ -10,9 +10,9 @@
 enum { MOST_DEAD = 256, LONGEST_NAME = 96, MOST_SLIPS = 3 };
 
 static const char PREFIX[] = "MPIR_CVAR_";
-
 static const char BORROWED[] = "MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT"; /* by dynamic/join.c */
 
+/* The host's variables that do nothing with this device. */
 static const char *dead[MOST_DEAD];
 static size_t dead_count;
 
@@ -122,12 +122,12 @@ static void warn_if_unused(const char *name)
         is_of_launcher(name))
         return;
     bool is_ours_mistyped = nearest && strcasecmp(stem_of(name), stem_of(nearest)) == 0;
-    bool is_foreign = !is_ours_mistyped && is_of_other_device(name);
+    bool is_mpichs = !is_ours_mistyped && is_of_other_device(name);
     bool looks_like_ours = strncasecmp(name, "MPIR_CVAR_CH4_", strlen("MPIR_CVAR_CH4_")) == 0;
-    if (!is_foreign && !looks_like_ours && !nearest)
+    if (!is_mpichs && !looks_like_ours && !nearest)
         return;
     fprintf(stderr, "Methane: %s %s, and does nothing. %s%s%s\n", name,
-            is_foreign ? "is a setting of MPICH's own device" : "is not a setting",
+            is_mpichs ? "is a setting of MPICH's own device" : "is not a setting",
             nearest ? "Did you mean " : "methane-info lists the settings.", nearest ? nearest : "",
             nearest ? "?" : "");
 }

@@ -1,11 +1,9 @@
-/* Each rank that has long waited for one other is an edge to it. Findings are shapes in that graph.
- */
+/* Findings are shapes in a graph, whose edges run from each rank to the one it has long awaited. */
 #include "findings.h"
 
 #include <stdlib.h>
 
-/* Ranks answer at different moments. Waits that are older than the whole survey held all at once.
- */
+/* Ranks answer at different moments, but waits older than the whole survey held all at once. */
 static const double SETTLED_S = 0.6;
 
 struct search {

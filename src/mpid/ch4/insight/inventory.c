@@ -3,7 +3,7 @@
 #include "generic/message.h"
 #include "progress.h"
 
-enum { HOST_CONTEXT = (1 << HOST_CONTEXT_BITS) - 1, MOST_FETCHES = 4 * MOST_LISTED };
+enum { HOST_BITS_MASK = (1 << HOST_CONTEXT_BITS) - 1, MOST_FETCHES = 4 * MOST_LISTED };
 
 /* Communicators */
 
@@ -15,8 +15,7 @@ static MPIR_Comm *comm_among(MPIR_Comm *comms, int count, uint32_t context)
     return NULL;
 }
 
-/* The host's pool is never freed while MPI runs, and a communicator that is not in use has no lane.
- */
+/* The host's pool is never freed while MPI runs, and a communicator not in use has no lane. */
 static MPIR_Comm *comm_by_context(uint32_t context)
 {
     const MPIR_Object_alloc_t *pool = &MPIR_Comm_mem;
@@ -31,7 +30,7 @@ static MPIR_Comm *comm_by_context(uint32_t context)
 /* The host's collectives run on parts of the program's communicator, which share this prefix. */
 static uint32_t user_context(uint32_t context)
 {
-    return context & HOST_CONTEXT & ~((1U << MPIR_CONTEXT_PREFIX_SHIFT) - 1);
+    return context & HOST_BITS_MASK & ~((1U << MPIR_CONTEXT_PREFIX_SHIFT) - 1);
 }
 
 static void name_communicator(struct item *item)
@@ -50,7 +49,7 @@ static void name_communicator(struct item *item)
 
 static enum item_purpose purpose_of(uint32_t context)
 {
-    uint32_t device_bits = context & ~HOST_CONTEXT;
+    uint32_t device_bits = context & ~HOST_BITS_MASK;
     if (device_bits == CONTEXT_PARTITION_SETUP || device_bits == CONTEXT_PARTITION_DATA)
         return PURPOSE_PARTITIONED;
     if (device_bits == CONTEXT_EPOCH)

@@ -94,7 +94,7 @@ static _Noreturn void report_and_abort(struct survey *survey, const struct stall
 
 void timeout_check(const struct stall *stall)
 {
-    static atomic_bool is_in_hand; /* by some thread on this host */
+    static atomic_bool is_in_hand; /* another thread, or another rank of this host, reports */
     static _Thread_local uint64_t reviewed_ns;
     if (is_in_hand || stall->seen_ns - larger(reviewed_ns, stall->began_ns) < REVIEW_INTERVAL_NS ||
         inventory_is_in_use())
