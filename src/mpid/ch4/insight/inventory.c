@@ -210,9 +210,8 @@ void inventory_list(struct item_list *pending, struct item_list *unmatched)
 
 /* Waits */
 
-/* Looks for the step that a collective or a partitioned request is held up at. An epoch's
- * signal is never one: MPI_Win_test leaves its receive posted while the window does other things.
- */
+/* Looks for the step that a collective or a partitioned request is held up at. An epoch's signal
+ * is never one, though MPI_Win_test may have left its receive posted. */
 static void take_if_step(const struct item *item, void *context)
 {
     struct item *awaited = context;
