@@ -1,11 +1,9 @@
-/* Each rank that has long waited for one other is an edge to it. Findings are shapes in that graph.
- */
+/* Findings are shapes in a graph, whose edges run from each rank to the one it has long awaited. */
 #include "findings.h"
 
 #include <stdlib.h>
 
-/* Ranks answer at different moments. Waits that are older than the whole survey held all at once.
- */
+/* Ranks answer at different moments, but waits older than the whole survey held all at once. */
 static const double SETTLED_S = 0.6;
 
 struct search {
@@ -22,10 +20,12 @@ struct search {
 
 void item_print_envelope(FILE *out, const struct item *item)
 {
+    static const char *const purposes[PURPOSES] = {[PURPOSE_COLLECTIVE] = "a collective's message",
+                                                   [PURPOSE_PARTITIONED] = "a partition",
+                                                   [PURPOSE_EPOCH] = "a window's signal"};
     if (item->kind != ITEM_TARGET) {
         if (item->purpose != PURPOSE_USER)
-            fputs(item->purpose == PURPOSE_COLLECTIVE ? "a collective's message" : "a partition",
-                  out);
+            fputs(purposes[item->purpose], out);
         else if (item->tag == ITEM_ANY)
             fputs("any tag", out);
         else
