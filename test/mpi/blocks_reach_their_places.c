@@ -256,6 +256,27 @@ static void check_roomy_receives(void)
     CHECK(own[0] == (rank % 2 ? rank : UNTOUCHED) && own[1] == UNTOUCHED);
 }
 
+/* Only rank 0 says so with a count of 0. */
+static void check_empty_calls_keep_step(void)
+{
+    MPI_Datatype empty;
+    MPI_Type_contiguous(0, MPI_INT, &empty);
+    MPI_Type_commit(&empty);
+    int count = rank > 0;
+    int in = 0;
+    int out = 0;
+    MPI_Request request;
+    MPI_Bcast(&out, count, empty, 0, WORLD);
+    MPI_Gather(&in, count, empty, &out, count, empty, 0, WORLD);
+    MPI_Iscatter(&in, count, empty, &out, count, empty, 0, WORLD, &request);
+    MPI_Wait(&request, NO_STATUS);
+    MPI_Iallreduce(&(int){1}, &out, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    MPI_Wait(&request, NO_STATUS);
+    MPI_Allreduce(&out, &in, 1, MPI_INT, MPI_SUM, WORLD);
+    CHECK_EQUAL(in, ranks * ranks);
+    MPI_Type_free(&empty);
+}
+
 int main(int argc, char **argv)
 {
     begin();
@@ -268,6 +289,8 @@ int main(int argc, char **argv)
         run(&call);
     }
     check_roomy_receives();
+    if (ranks <= 4) /* with more, the host may run some of them, and it has the same fault */
+        check_empty_calls_keep_step();
     MPI_Type_free(&gapped);
     return end();
 }

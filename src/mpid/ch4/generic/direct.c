@@ -78,7 +78,7 @@ static bool peer_is_away(struct link *link)
     if (now - pulls->looked_ns < PATIENCE_NS)
         return false;
     uint32_t activity = shm_peer_activity(link);
-    if (activity == pulls->activity && !shm_await(link, 1, &(const void *){NULL}, &(size_t){0}))
+    if (activity == pulls->activity && !shm_has_packet(link))
         return true;
     pulls->activity = activity;
     pulls->looked_ns = now;
@@ -158,7 +158,7 @@ struct place direct_begin(struct transfer *receive)
     }
     ticket_share(&receive->ticket, grains_in(receive, receive->size));
     if (list_is_empty(&link->pulls.receives))
-        link->pulls.activity--; /* restarts the wait, since the peer has had no reason to act */
+        link->pulls.looked_ns = now_ns(); /* until now, the peer had no reason to act */
     list_append(&link->pulls.receives, &receive->outgoing.node);
     lane_start_task(link->lane, &link->pulls.task);
     return shm_place_of(&receive->buffer);

@@ -65,7 +65,8 @@ void message_keep(struct lane *lane, const struct arrival *arrival, const void *
     copy_bytes(message->payload, payload, size);
     match_add_message(&lane->matcher, &message->match, packet_envelope(arrival->header));
     if (arrival->header.kind == PACKET_SPLIT)
-        arrival->link->filling = (struct filling){NULL, message, size, room};
+        arrival->link->filling =
+            (struct filling){.message = message, .position = size, .size = room};
 }
 
 static struct message *message_of(struct match_message *match)

@@ -71,6 +71,7 @@ static bool deliver(struct transfer *receive, struct arrival *arrival, const voi
         arrival->link = link_by_rank(receive, arrival->header);
     struct link *link = receive->link = arrival->link;
     receive->peer = link->peer;
+    receive->envelope = packet_envelope(arrival->header);
     if (arrival->header.kind == PACKET_SYNC)
         link_send_control(link, (struct packet){PACKET_FINISHED, .id = arrival->offer.send}, NULL,
                           0);
@@ -294,6 +295,8 @@ bool receive_foresee(MPIR_Comm *comm, struct envelope wanted, MPI_Status *status
 {
     const void *body;
     size_t size;
+    if (wanted.source == MPI_ANY_SOURCE) /* a wildcard receive might then look at another ring */
+        return false;
     const struct packet *header =
         await_message(link_to_watch(comm, wanted.source), wanted, true, &body, &size);
     if (header && status != MPI_STATUS_IGNORE)

@@ -14,8 +14,8 @@ int receive_start(MPIR_Comm *comm, struct envelope wanted, struct buffer buffer,
 bool receive_at_once(MPIR_Comm *comm, struct envelope wanted, struct buffer buffer,
                      const struct fold *fold, bool patient);
 
-/* Returns true, and sets the status, if the message is a sender's next packet. That is left there,
- * so that its receive can take the short path. */
+/* Returns true, and sets the status, if the message is a named sender's next packet. That is left
+ * there, so that its receive can take the short path. */
 bool receive_foresee(MPIR_Comm *comm, struct envelope wanted, MPI_Status *status);
 
 /* Takes a RECEIVE_POSTED receive out of the matcher. */

@@ -48,7 +48,7 @@ struct transfer {
         };
         struct partitioned *partitioned; /* a partitioned request, even between its rounds */
     };
-    struct envelope envelope; /* a send's, or what a RECEIVE_IN_PROVIDER wants */
+    struct envelope envelope; /* the message's, or what a RECEIVE_IN_PROVIDER wants */
     uint32_t partner;         /* the other side's id */
     struct ticket ticket;     /* off the node, only its serial is used */
 };

@@ -78,7 +78,7 @@ static struct item item_of_transfer(struct transfer *transfer)
     struct envelope envelope = transfer->envelope;
     if (transfer->stage == RECEIVE_POSTED)
         envelope = transfer->entry.key;
-    else if (transfer->stage >= RECEIVE_FILLING)
+    else if (transfer->stage == COMPOSITE)
         envelope = (struct envelope){request->comm->recvcontext_id, .tag = request->status.MPI_TAG};
     struct item item = item_of(transfer_is_send(transfer) ? ITEM_SEND : ITEM_RECEIVE,
                                transfer->peer, envelope, transfer->buffer.size);

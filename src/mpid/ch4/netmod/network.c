@@ -72,8 +72,8 @@ int network_open_alone(const struct network_terms *terms)
     int error = chosen_driver()->survey(false, false);
     if (!error)
         error = open_endpoint();
-    if (!netmod)
-        network = (struct network){0};
+    if (error)
+        network_close();
     return error;
 }
 

@@ -440,6 +440,12 @@ LINK_INLINE const struct packet *shm_await(struct link *link, unsigned looks, co
     return header;
 }
 
+bool shm_has_packet(const struct link *link)
+{
+    const struct ring_end *in = &shm_link_of(link)->in;
+    return in->ring && ring_peek(in, &(size_t){0});
+}
+
 struct link *shm_await_any(struct lane *lane, unsigned looks)
 {
     struct port *port = &ports[lane->index];

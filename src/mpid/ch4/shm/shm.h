@@ -37,6 +37,7 @@ bool shm_send(struct link *link, struct packet header, const void *bytes, size_t
 /* Watches this one peer's ring for a while, and returns its next packet's header, or NULL. The
  * caller may deal with the packet and consume it, or leave it for shm_poll(). */
 const struct packet *shm_await(struct link *link, unsigned looks, const void **body, size_t *size);
+bool shm_has_packet(const struct link *link); /* in its ring, that is */
 void shm_consume(struct link *link, size_t size);
 
 /* Watches all rings for a while, and returns one that has a packet, or NULL. They take turns. */

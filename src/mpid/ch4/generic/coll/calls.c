@@ -29,6 +29,15 @@ static bool has_topology(MPIR_Comm *comm)
     return is_native(comm) && ((teams && teams->neighbours.sources) || MPIR_Topology_get(comm));
 }
 
+/* The host returns early where a rank's own count is 0, while others may say 0 bytes in another
+ * way. None of them may then count the call, or their next tags would differ. */
+static ALWAYS_INLINE bool skips_empty(enum call_form form, MPIR_Request **request)
+{
+    if (form == CALL_NONBLOCKING)
+        *request = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL);
+    return form != CALL_PERSISTENT;
+}
+
 /* One buffer for each rank */
 
 static ALWAYS_INLINE bool is_relayed(MPIR_Comm *comm, enum call_form form, size_t size)
@@ -50,9 +59,11 @@ static ALWAYS_INLINE int call_broadcast(void *buf, MPI_Aint count, MPI_Datatype 
 {
     struct whole_arguments arguments = {.root = root};
     int error = buffer_describe(&arguments.out, buf, count, type);
+    if (error || (arguments.out.size == 0 && skips_empty(form, request)))
+        return error;
     algorithm *steps =
         is_relayed(comm, form, arguments.out.size) ? relayed_broadcast_steps : broadcast_steps;
-    return error ? error : collective_call(comm, form, steps, &arguments, request);
+    return collective_call(comm, form, steps, &arguments, request);
 }
 
 static ALWAYS_INLINE int call_reduction(algorithm *steps, const void *in, void *out, MPI_Aint count,
@@ -60,7 +71,7 @@ static ALWAYS_INLINE int call_reduction(algorithm *steps, const void *in, void *
                                         const MPI_Aint *counts, MPIR_Comm *comm,
                                         enum call_form form, MPIR_Request **request)
 {
-    if (count == 0 && !counts && form == CALL_BLOCKING)
+    if (count == 0 && !counts && skips_empty(form, request))
         return MPI_SUCCESS;
     size_t element = MPIR_Datatype_get_basic_size(type);
     struct whole_arguments arguments = {.in = in == MPI_IN_PLACE ? out : in,
@@ -97,20 +108,30 @@ static ALWAYS_INLINE int describe(struct blocks *blocks, struct side side)
     return buffer_describe(&blocks->first, side.buf, side.count, side.type);
 }
 
+enum traits {
+    ROOT_SENDS = 1,
+    ROOT_RECEIVES = 2,
+    ONE_SIZE = 4, /* all blocks of all ranks have it */
+};
+
 /* What MPI says to ignore may be garbage: the root's side elsewhere, and a side that is in place.
  */
-static ALWAYS_INLINE int call_exchange(algorithm *steps, struct side from, struct side to, int root,
-                                       MPIR_Comm *comm, enum call_form form, MPIR_Request **request)
+static ALWAYS_INLINE int call_exchange(algorithm *steps, enum traits traits, struct side from,
+                                       struct side to, int root, MPIR_Comm *comm,
+                                       enum call_form form, MPIR_Request **request)
 {
-    bool ignores_from = steps == scatter_steps ? comm->rank != root : from.buf == MPI_IN_PLACE;
-    bool ignores_to = steps == gather_steps ? comm->rank != root : to.buf == MPI_IN_PLACE;
+    bool ignores_from = traits & ROOT_SENDS ? comm->rank != root : from.buf == MPI_IN_PLACE;
+    bool ignores_to = traits & ROOT_RECEIVES ? comm->rank != root : to.buf == MPI_IN_PLACE;
     struct block_arguments arguments;
     arguments.in_place = ignores_from || ignores_to;
     arguments.root = root;
     int error = describe(&arguments.from, ignores_from ? (struct side){0} : from);
     if (!error)
         error = describe(&arguments.to, ignores_to ? (struct side){0} : to);
-    return error ? error : collective_call(comm, form, steps, &arguments, request);
+    if (error || (traits & ONE_SIZE && arguments.from.first.size + arguments.to.first.size == 0 &&
+                  skips_empty(form, request)))
+        return error;
+    return collective_call(comm, form, steps, &arguments, request);
 }
 
 /* The entry points */
@@ -182,28 +203,28 @@ REDUCTION(Exscan, exscan, is_on_node(comm), exscan_steps)
 #define TYPED_SIDE(s)                                                                              \
     (struct side){s, .counts = s##_counts, .displacements = s##_places, .types = s##_types},
 
-#define EXCHANGE(Name, name, FROM, TO, condition, steps)                                           \
+#define EXCHANGE(Name, name, FROM, TO, condition, steps, traits)                                   \
     COLLECTIVE(Name, name, (const FROM##_PARAMETERS(in) TO##_PARAMETERS(out)),                     \
                (FROM##_PASSED(in) TO##_PASSED(out)), condition,                                    \
-               call_exchange, (steps, FROM##_SIDE(in) TO##_SIDE(out) 0,))
-#define ROOTED(Name, name, FROM, TO, condition, steps)                                             \
+               call_exchange, (steps, traits, FROM##_SIDE(in) TO##_SIDE(out) 0,))
+#define ROOTED(Name, name, FROM, TO, condition, steps, traits)                                     \
     COLLECTIVE(Name, name, (const FROM##_PARAMETERS(in) TO##_PARAMETERS(out) int root,),           \
                (FROM##_PASSED(in) TO##_PASSED(out) root,), condition,                              \
-               call_exchange, (steps, FROM##_SIDE(in) TO##_SIDE(out) root,))
+               call_exchange, (steps, traits, FROM##_SIDE(in) TO##_SIDE(out) root,))
 #define NEIGHBOURLY(Name, name, FROM, TO)                                                          \
     THREE_FORMS(Name, name, (const FROM##_PARAMETERS(in) TO##_PARAMETERS(out)),                    \
                 (FROM##_PASSED(in) TO##_PASSED(out)), (), (), has_topology(comm),                  \
-                call_exchange, (neighbour_steps, FROM##_SIDE(in) TO##_SIDE(out) 0,))
+                call_exchange, (neighbour_steps, 0, FROM##_SIDE(in) TO##_SIDE(out) 0,))
 
-EXCHANGE(Allgather, allgather, ONE, ALIKE, is_on_node(comm) || is_few(comm), allgather_steps)
-EXCHANGE(Allgatherv, allgatherv, ONE, SIZED, is_few(comm), allgatherv_steps)
-EXCHANGE(Alltoall, alltoall, ALIKE, ALIKE, is_on_node(comm) || is_few(comm), alltoall_steps)
-EXCHANGE(Alltoallv, alltoallv, SIZED, SIZED, is_native(comm) && in != MPI_IN_PLACE, alltoall_steps)
-EXCHANGE(Alltoallw, alltoallw, TYPED, TYPED, is_native(comm) && in != MPI_IN_PLACE, alltoall_steps)
-ROOTED(Gather, gather, ONE, ALIKE, is_few(comm), gather_steps)
-ROOTED(Gatherv, gatherv, ONE, SIZED, is_native(comm), gather_steps)
-ROOTED(Scatter, scatter, ALIKE, ONE, is_few(comm), scatter_steps)
-ROOTED(Scatterv, scatterv, SIZED, ONE, is_native(comm), scatter_steps)
+EXCHANGE(Allgather, allgather, ONE, ALIKE, is_on_node(comm) || is_few(comm), allgather_steps, ONE_SIZE)
+EXCHANGE(Allgatherv, allgatherv, ONE, SIZED, is_few(comm), allgatherv_steps, 0)
+EXCHANGE(Alltoall, alltoall, ALIKE, ALIKE, is_on_node(comm) || is_few(comm), alltoall_steps, ONE_SIZE)
+EXCHANGE(Alltoallv, alltoallv, SIZED, SIZED, is_native(comm) && in != MPI_IN_PLACE, alltoall_steps, 0)
+EXCHANGE(Alltoallw, alltoallw, TYPED, TYPED, is_native(comm) && in != MPI_IN_PLACE, alltoall_steps, 0)
+ROOTED(Gather, gather, ONE, ALIKE, is_few(comm), gather_steps, ROOT_RECEIVES | ONE_SIZE)
+ROOTED(Gatherv, gatherv, ONE, SIZED, is_native(comm), gather_steps, ROOT_RECEIVES)
+ROOTED(Scatter, scatter, ALIKE, ONE, is_few(comm), scatter_steps, ROOT_SENDS | ONE_SIZE)
+ROOTED(Scatterv, scatterv, SIZED, ONE, is_native(comm), scatter_steps, ROOT_SENDS)
 NEIGHBOURLY(Neighbor_allgather, neighbor_allgather, ONE, ALIKE)
 NEIGHBOURLY(Neighbor_allgatherv, neighbor_allgatherv, ONE, SIZED)
 NEIGHBOURLY(Neighbor_alltoall, neighbor_alltoall, ALIKE, ALIKE)

@@ -137,13 +137,14 @@ bool batches_are_entrusted(const struct target *target)
            CONTAINER_OF(target->batches.previous, struct batch, node)->is_entrusted;
 }
 
-/* A larger batch might need our polls to leave, and a dynamic window's answer can be an error. */
+/* A larger batch, or a first one, might need our polls to leave, and a dynamic window's answer can
+ * be an error. */
 void batch_entrust(struct target *target)
 {
     struct batch *batch = target->filling;
     if (!batch || batch->loan_count > 0 || batch->size > LARGEST_ENTRUSTED ||
         target->window->is_dynamic || !batches_are_entrusted(target) ||
-        !link_is_clear(target->link))
+        !link_is_clear(target->link) || !(target->link->local || target->link->established))
         return;
     target->filling = NULL;
     batch->is_entrusted = true;

@@ -1,7 +1,9 @@
 /* Lays out, opens and closes windows' blocks.
  *
- * Making and mapping a small block costs several times the rest of making a window. So a rank keeps
- * the last small one that it made, for its next window of that size, and all keep it mapped. */
+ * Whichever rank is the last to leave a block removes it, since a slower one may still release a
+ * lock there. Making and mapping a small block costs several times the rest of making a window. So
+ * a rank keeps the last small one that it made, for its next window of that size, and all keep it
+ * mapped. */
 #include "block.h"
 #include "packets.h"
 #include "shm/segment.h"
@@ -12,7 +14,6 @@ enum { LARGEST_KEPT = MIB };
 static struct kept {
     uint64_t block; /* or 0 */
     size_t size;
-    int ranks;
     struct control *controls; /* which we still view */
 } kept;                       /* under process_lock */
 
@@ -35,27 +36,26 @@ static struct kept swap_kept(struct kept other)
     return old;
 }
 
-static void discard(struct kept old)
+static void leave(struct kept old)
 {
-    if (old.controls)
-        segment_unview(own_segment, old.block, true);
-    if (old.block)
+    if (!old.controls)
+        return;
+    bool is_last = --old.controls->block_users == 0;
+    segment_unview(own_segment, old.block, is_last || old.size > LARGEST_KEPT);
+    if (is_last)
         segment_remove_block(own_segment, old.block, old.size);
 }
 
-/* A rank that is still in MPI_Win_free may yet release a lock in the kept block. */
 static uint64_t make_block(size_t size, size_t tables_size)
 {
     struct kept old = swap_kept((struct kept){0});
-    bool suits = old.size == size;
-    for (int rank = 0; suits && rank < old.ranks; rank++)
-        suits = old.controls[rank].has_left;
-    if (suits && segment_reserve_block(own_segment, old.block, size)) {
+    if (old.size == size && old.controls->block_users == 1 &&
+        segment_reserve_block(own_segment, old.block, size)) {
         memset(old.controls, 0, size);
         segment_unview(own_segment, old.block, false);
         return old.block;
     }
-    discard(old);
+    leave(old);
     uint64_t block = segment_add_block(size, false);
     return block && segment_reserve_block(own_segment, block, tables_size) ? block : 0;
 }
@@ -130,6 +130,7 @@ int block_open(struct window *window, struct plan *plan, struct place *place)
     if (!window->controls)
         return segment_shortage(window->block_size);
 
+    window->controls->block_users++;
     window->own_control = &window->controls[rank_on_node(window)];
     window->cards = (struct window_card *)&window->controls[ranks_on_node(window)];
     if (allocates(plan)) {
@@ -144,18 +145,15 @@ int block_open(struct window *window, struct plan *plan, struct place *place)
 
 void block_close(struct window *window)
 {
-    bool is_small = window->block_size <= LARGEST_KEPT;
-    struct kept block = {window->block, window->block_size, ranks_on_node(window),
-                         window->controls};
-    if (window->controls)
-        window->own_control->has_left = true;
-    if (rank_on_node(window) == 0)
-        discard(is_small && window->controls ? swap_kept(block) : block);
-    else if (window->controls)
-        segment_unview(own_segment, window->block, !is_small);
+    struct kept block = {window->block, window->block_size, window->controls};
+    bool is_owner = rank_on_node(window) == 0;
+    if (is_owner && block.block && !block.controls)
+        segment_remove_block(own_segment, block.block, block.size);
+    else
+        leave(is_owner && block.controls && block.size <= LARGEST_KEPT ? swap_kept(block) : block);
 }
 
 void rma_finalize(void)
 {
-    discard(swap_kept((struct kept){0}));
+    leave(swap_kept((struct kept){0}));
 }

@@ -42,7 +42,7 @@ struct control {
     alignas(SEPARATE) atomic_int updating; /* its holder's world rank plus one, or 0 */
     /* Of a dynamic window, guarded by `updating`: a sorted array in the owner's private memory. */
     uint64_t regions_address, region_count;
-    atomic_bool has_left; /* the rank is done with the node's block */
+    atomic_int block_users; /* in the node's first control; see block.c */
 };
 
 /* What each rank tells all others when a window is made. A node keeps one table of these. */

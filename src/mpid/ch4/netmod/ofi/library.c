@@ -70,6 +70,7 @@ static int load(void)
                                        dlsym(library, "fi_strerror"), dlsym(library, "fi_version")};
     if (libfabric.getinfo && libfabric.dupinfo && libfabric.version)
         return MPI_SUCCESS;
+    libfabric = (struct libfabric){0};
     return device_error(MPI_ERR_OTHER,
                         "%s cannot load libfabric: %.120s. Install it (Debian: libfabric1), or "
                         "name it in MPIR_CVAR_CH4_OFI_LIBRARY.",
