@@ -160,20 +160,20 @@ static NOINLINE void review_tests(const struct waiter *waiter, bool is_first)
     disclose(waiter, now);
 }
 
-int progress_test(struct waiter waiter)
+int progress_test(const struct waiter *waiter)
 {
     static _Thread_local unsigned idle_polls;
     bool moved;
     /* A program may test seldom, so each test gives all pending work its turn. */
     bool sweep_due = idle_polls % NETWORK_POLL_WEIGHT == NETWORK_POLL_WEIGHT - 1;
-    int error = poll_for(&waiter, sweep_due, true, &moved);
+    int error = poll_for(waiter, sweep_due, true, &moved);
     if (moved || error) {
         idle_polls = 0;
         return error;
     }
     bool yield_due = ++idle_polls % TESTS_PER_YIELD == 0;
     if (yield_due || (sweep_due && idle_polls > TESTS_PER_YIELD && question_is_open()))
-        review_tests(&waiter, idle_polls == TESTS_PER_YIELD);
+        review_tests(waiter, idle_polls == TESTS_PER_YIELD);
     if (yield_due || (idle_polls % TESTS_PER_YIELD_IN_A_CROWD == 0 && idle_is_crowded()))
         idle_yield();
     return MPI_SUCCESS;

@@ -58,7 +58,7 @@ static inline struct waiter waiter_for_message(MPIR_Comm *comm, struct envelope 
 int progress_wait(struct waiter *waiter);
 
 /* Polls once and never sleeps. Callers loop on it too, so it yields when the core is wanted. */
-int progress_test(struct waiter waiter);
+int progress_test(const struct waiter *waiter);
 
 /* Polls everything once. A path that bypasses the loop counts itself in its lane's `polls`, and
  * calls this when that reaches a multiple of POLLS_PER_SWEEP, so that it starves nothing. */

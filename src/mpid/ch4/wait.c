@@ -25,13 +25,15 @@ int MPID_Progress_wait(MPID_Progress_state *state)
 int MPID_Progress_test(MPID_Progress_state *state)
 {
     (void)state;
-    return progress_test(waiter_about(SUBJECT_PENDING, NULL));
+    struct waiter waiter = waiter_about(SUBJECT_PENDING, NULL);
+    return progress_test(&waiter);
 }
 
 int MPID_Stream_progress(MPIR_Stream *stream)
 {
     (void)stream;
-    return progress_test(waiter_about(SUBJECT_UPKEEP, NULL));
+    struct waiter waiter = waiter_about(SUBJECT_UPKEEP, NULL);
+    return progress_test(&waiter);
 }
 
 /* Another thread may complete the request meanwhile, so its own fields are read under the lock. */
@@ -124,8 +126,10 @@ int MPID_Test(MPIR_Request *request, int *done, MPI_Status *status)
     (void)done;
     (void)status;
     sends_release_held();
-    return MPIR_Request_is_complete(request) ? MPI_SUCCESS
-                                             : progress_test(waiter_for_request(request));
+    if (MPIR_Request_is_complete(request))
+        return MPI_SUCCESS;
+    struct waiter waiter = waiter_for_request(request);
+    return progress_test(&waiter);
 }
 
 int MPID_Testall(int count, MPIR_Request *requests[], int *done, MPI_Status statuses[],

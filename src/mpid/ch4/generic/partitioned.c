@@ -360,7 +360,8 @@ int MPID_Parrived(MPIR_Request *request, int partition, int *arrived)
     *arrived = has_arrived(request, partition, &error);
     if (*arrived)
         return error;
-    error = progress_test(waiter_for_anything());
+    struct waiter waiter = waiter_for_anything();
+    error = progress_test(&waiter);
     if (!error)
         *arrived = has_arrived(request, partition, &error);
     return error;

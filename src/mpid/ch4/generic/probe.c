@@ -58,9 +58,10 @@ static int look(struct probe *probe)
 static int probe_once(struct probe probe, int *found)
 {
     sends_release_held();
+    struct waiter waiter = waiter_for_message(probe.comm, &probe.wanted);
     int error = look(&probe);
     if (!error && !probe.found)
-        error = progress_test(waiter_for_message(probe.comm, &probe.wanted));
+        error = progress_test(&waiter);
     if (!error && !probe.found)
         error = look(&probe);
     *found = probe.found;

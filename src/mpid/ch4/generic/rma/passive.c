@@ -57,6 +57,12 @@ static int close_target(struct target *target)
     return error;
 }
 
+static NOINLINE int serve_others(const struct window *window)
+{
+    struct waiter waiter = waiter_for_peer(window->comm, NO_PEER);
+    return progress_test(&waiter);
+}
+
 /* Makes loads and stores visible, and serves other ranks. */
 static ALWAYS_INLINE int end_call(struct window *window, int error)
 {
@@ -67,7 +73,7 @@ static ALWAYS_INLINE int end_call(struct window *window, int error)
     lock_leave(&window->lane->lock);
     atomic_thread_fence(memory_order_seq_cst);
     sends_release_held();
-    return polls && !error ? progress_test(waiter_for_peer(window->comm, NO_PEER)) : error;
+    return polls && !error ? serve_others(window) : error;
 }
 
 static struct window *begin_call(MPIR_Win *win)
