@@ -108,6 +108,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/generic/rma/wire.h \
     src/mpid/ch4/generic/send.c \
     src/mpid/ch4/generic/send.h \
+    src/mpid/ch4/generic/shortcut.c \
     src/mpid/ch4/generic/walk.c \
     src/mpid/ch4/generic/wire.h \
     src/mpid/ch4/idle.c \
@@ -213,6 +214,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/shm/heap.h \
     src/mpid/ch4/shm/pace.c \
     src/mpid/ch4/shm/pace.h \
+    src/mpid/ch4/shm/reader.c \
     src/mpid/ch4/shm/ring.h \
     src/mpid/ch4/shm/segment.c \
     src/mpid/ch4/shm/segment.h \
@@ -224,6 +226,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/shm/ticket.h \
     src/mpid/ch4/shm/workload.c \
     src/mpid/ch4/shm/workload.h \
+    src/mpid/ch4/shm/writer.c \
     src/mpid/ch4/topology.h \
     src/mpid/ch4/transport.h \
     src/mpid/ch4/unused_settings.c \

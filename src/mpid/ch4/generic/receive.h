@@ -9,13 +9,13 @@
 int receive_start(MPIR_Comm *comm, struct envelope wanted, struct buffer buffer,
                   const struct fold *fold, MPIR_Request **request);
 
-/* Returns true if it got a message that fills the buffer exactly, without a request. If `patient`,
- * it waits a moment for one. */
+/* shortcut.c. Returns true if it got a message that fills the buffer exactly, without a request. If
+ * `patient`, it waits a moment for one. */
 bool receive_at_once(MPIR_Comm *comm, struct envelope wanted, struct buffer buffer,
                      const struct fold *fold, bool patient);
 
-/* Returns true, and sets the status, if the message is a named sender's next packet. That is left
- * there, so that its receive can take the short path. */
+/* Also there. Returns true, and sets the status, if the message is a named sender's next packet.
+ * That is left there, so that its receive can take the short path. */
 bool receive_foresee(MPIR_Comm *comm, struct envelope wanted, MPI_Status *status);
 
 /* Takes a RECEIVE_POSTED receive out of the matcher. */

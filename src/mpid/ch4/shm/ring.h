@@ -46,7 +46,7 @@ struct ring_end {
     struct ring *ring;
     char *bytes; /* which is also where the slots end */
     uint32_t byte_capacity, slot_count;
-    bool bytes_are_mapped; /* see shm.c */
+    bool bytes_are_mapped; /* see map_bytes() */
     struct ring_position at;
     struct ring_position seen; /* for the writer: what had been consumed when it last looked */
 };

@@ -2,6 +2,7 @@
 #ifndef METHANE_SHM_LINK_H
 #define METHANE_SHM_LINK_H
 
+#include "base/fence.h"
 #include "generic/link.h"
 #include "pace.h"
 #include "ring.h"
@@ -44,6 +45,47 @@ static inline struct shm_link *shm_link_of(const struct link *link)
 {
     return CONTAINER_OF(link, struct shm_link, link);
 }
+
+static inline size_t footprint(const struct segment *segment)
+{
+    return ring_footprint(segment->header->ring_capacity);
+}
+
+static inline struct ring_end open_ring(const struct segment *segment, int local_rank, int index)
+{
+    return ring_open(segment_ring(segment, local_rank, index), segment->header->ring_capacity);
+}
+
+/* Whichever of its reader and its writers comes first reserves an inbox. */
+int open_inbox(const struct segment *segment, int local_rank, const struct lane *lane,
+               struct ring_end *end);
+
+/* Whoever learns of both rings can use it at once: the peer knows of both before it reads ours. */
+void open_shuttle(struct shm_link *shm);
+
+/* One call instead of a fault for each page. A ring's bytes wait for its first long packet, since
+ * many rings never have one, and mapping them takes as long as ten thousand short ones. */
+void map_slots(const struct ring_end *end);
+void map_bytes(struct ring_end *end);
+
+static ALWAYS_INLINE void map_bytes_for(struct ring_end *end, size_t size)
+{
+    if (size > SLOT_BODY && unlikely(!end->bytes_are_mapped))
+        map_bytes(end);
+}
+
+void mailbox_wake(struct mailbox *mailbox, const struct job *job, int rank);
+
+static ALWAYS_INLINE void wake_if(const struct shm_link *shm, enum sleep_state at_least)
+{
+    fence_cheaply();
+    if (unlikely(atomic_load_explicit(&shm->mailbox->sleep, memory_order_relaxed) >= at_least))
+        mailbox_wake(shm->mailbox, shm->peer.job, shm->peer.rank);
+}
+
+/* writer.c: the transport's own two operations. */
+void *shm_reserve(struct link *link, size_t size);
+void shm_commit(struct link *link, struct packet header, size_t size);
 
 /* Lets the job's other ranks find and read this process. */
 void shm_allow_attach(struct mailbox *own);
