@@ -106,10 +106,12 @@ bool link_write(struct link *link, struct packet header, const struct buffer *bu
 /* For write(): completes a send once its packets have left. */
 void link_finish_send(struct link *link, struct transfer *send);
 
-/* The size of the parts that a payload travels in. A multiple of the cache line. */
-static inline size_t link_part_size(const struct link *link, size_t size)
+/* The size of the parts that a buffer travels in. A multiple of the cache line. The last part is
+ * read with nothing to overlap it, which costs the more, the slower the bytes are to copy. */
+static inline size_t link_part_size(const struct link *link, const struct buffer *buffer)
 {
-    return clamp(round_up(size / 4, CACHE_LINE), link->least_part, link->packet_limit);
+    size_t part = round_up(buffer->size / (buffer->layout ? 16 : 4), CACHE_LINE);
+    return clamp(part, link->least_part, link->packet_limit);
 }
 
 /* The credit that an eager message takes: roughly, the memory that the receiver may hold it in. */

@@ -68,7 +68,7 @@ void transfer_finished(struct transfer *transfer)
 /* Writes the part that the send has undertaken. Returns false if there is no room for the rest. */
 static bool write_data(struct link *link, struct transfer *send)
 {
-    size_t part = link_part_size(link, send->size);
+    size_t part = link_part_size(link, &send->buffer);
     while (send->next < send->end) {
         size_t size = smaller(part, send->end - send->next);
         struct packet header = {PACKET_DATA, .id = send->partner, .amount = send->next};

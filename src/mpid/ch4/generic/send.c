@@ -86,7 +86,7 @@ static bool write_question(struct link *link, struct transfer *send, enum packet
 
 static bool write_parts(struct link *link, struct transfer *send)
 {
-    size_t part = link_part_size(link, send->end);
+    size_t part = link_part_size(link, &send->buffer);
     while (send->next < send->end) {
         size_t size = smaller(part, send->end - send->next);
         if (!link_write(link, (struct packet){.kind = PACKET_PART}, &send->buffer, send->next,
@@ -112,7 +112,8 @@ static bool start_eager(struct link *link, struct transfer *send)
             transfer_complete(send);
         return result != POST_RETRY;
     }
-    size_t part = send->mode & SEND_UNHURRIED ? link->packet_limit : link_part_size(link, size);
+    size_t part =
+        send->mode & SEND_UNHURRIED ? link->packet_limit : link_part_size(link, &send->buffer);
     size_t first = smaller(size, part);
     if (first < size) {
         header.kind = PACKET_SPLIT;

@@ -11,7 +11,7 @@
 
 enum attach_state { ATTACH_UNTRIED, ATTACH_WORKS, ATTACH_DENIED };
 
-enum { LEAST_STREAMED = 3 * KIB / 2, STORE_SIZE_CLASSES = 6 }; /* see fill.c */
+enum { LEAST_STREAMED = 9 * KIB / 8, STORE_SIZE_CLASSES = 6 }; /* see fill.c */
 
 struct shm_link {
     struct link link;

@@ -5,7 +5,7 @@
 #include "shm/shm.h"
 
 /* From here on, a put or get on a node is not copied into records. */
-enum { LEAST_DIRECT = 16 * KIB, LEAST_SHARED = 64 * KIB };
+enum { LEAST_DIRECT = 16 * KIB, LEAST_SHARED = 32 * KIB };
 enum { LARGEST_ENTRUSTED = 16 * KIB };
 
 /* A batch, and its answer, must each fit in a packet. A neighbour is offered one at a time. */
