@@ -27,7 +27,7 @@ static const char *under_way = "start-up";
 static double elapsed_ns;
 static long operations;
 
-double now_ns(void)
+double clock_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -37,13 +37,13 @@ double now_ns(void)
 void clock_start(void)
 {
     MPI_Barrier(WORLD);
-    elapsed_ns = now_ns();
+    elapsed_ns = clock_ns();
 }
 
 /* The slowest rank's clock counts. */
 void clock_stop(long done)
 {
-    double own_ns = now_ns() - elapsed_ns;
+    double own_ns = clock_ns() - elapsed_ns;
     MPI_Allreduce(&own_ns, &elapsed_ns, 1, MPI_DOUBLE, MPI_MAX, WORLD);
     operations = done;
 }

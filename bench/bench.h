@@ -28,7 +28,7 @@ struct bench_case {
 
 extern const struct bench_case message_cases[], collective_cases[], window_cases[], floor_cases[];
 
-double now_ns(void);
+double clock_ns(void);
 void clock_start(void);
 void clock_stop(long operations);
 

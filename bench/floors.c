@@ -1,4 +1,5 @@
 /* What the machine itself takes, with no MPI call in the timed part. */
+#include "../src/mpid/ch4/base/stream.h"
 #include "bench.h"
 
 #include <fcntl.h>
@@ -60,9 +61,9 @@ double line_latency_ns(void)
     double best = ranks == 2 ? 1e9 : 0;
     MPI_Barrier(WORLD);
     for (int batch = 0; ranks == 2 && batch < BATCHES; batch++) {
-        double start = now_ns();
+        double start = clock_ns();
         pass_line(HOPS);
-        double ns = (now_ns() - start) / HOPS;
+        double ns = (clock_ns() - start) / HOPS;
         best = ns < best ? ns : best;
     }
     return best;
@@ -82,6 +83,8 @@ static void copy(long rounds)
 
 /* A message's two copies through shared memory, in parts so that they overlap. */
 
+static bool streams; /* the writer's stores bypass the caches */
+
 static size_t part_from(size_t position)
 {
     size_t part = size / 4 < LEAST_PART ? LEAST_PART : size / 4;
@@ -96,7 +99,12 @@ static void write_ring(void)
     for (size_t position = 0, part; (part = part_from(position)); position += part) {
         while (at + part - read > RING - LARGEST_PART)
             read = atomic_load_explicit(&ring->read, memory_order_acquire);
-        memcpy(ring->bytes + at % RING, out + position, part);
+        if (streams) {
+            stream_copy((char *)ring->bytes + at % RING, (char *)out + position, part);
+            stream_finish();
+        } else {
+            memcpy(ring->bytes + at % RING, out + position, part);
+        }
         at += (part + LINE - 1) / LINE * LINE;
         atomic_store_explicit(&ring->written, at, memory_order_release);
     }
@@ -183,6 +191,20 @@ static void ring_stream(long rounds)
     take_turns(rounds, (long)burst, write_ring, read_ring);
 }
 
+static void streamed_hop(long rounds)
+{
+    streams = true;
+    ring_hop(rounds);
+    streams = false;
+}
+
+static void streamed_stream(long rounds)
+{
+    streams = true;
+    ring_stream(rounds);
+    streams = false;
+}
+
 static void tcp_hop(long rounds)
 {
     take_turns(rounds, 1, write_socket, read_socket);
@@ -210,6 +232,8 @@ const struct bench_case floor_cases[] = {
     {"floor-copy", copy, ROOM_FEW},
     {"floor-ring", ring_hop, ROOM_FEW},
     {"floor-ring-stream", ring_stream, ROOM_FEW},
+    {"floor-ring-bypass", streamed_hop, ROOM_FEW},
+    {"floor-ring-bypass-stream", streamed_stream, ROOM_FEW},
     {"floor-tcp", tcp_hop, ROOM_FEW},
     {"floor-tcp-stream", tcp_stream, ROOM_FEW},
     {"floor-barrier", yielding_barrier, ROOM_FEW},

@@ -312,7 +312,7 @@ static void overlap(long rounds)
             MPI_Request request;
             stamp(out, round);
             MPI_Isend(out, (int)size, MPI_BYTE, partner, DATA, WORLD, &request);
-            for (double end = now_ns() + (double)size / 5; now_ns() < end;)
+            for (double end = clock_ns() + (double)size / 5; clock_ns() < end;)
                 continue;
             MPI_Wait(&request, MPI_STATUS_IGNORE);
         } else {

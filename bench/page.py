@@ -24,7 +24,9 @@ class Figure:
 PLOTTED = [
     Figure("Latency {}, µs (lower is better)", "pingpong", plot="latency"),
     Figure("Bandwidth {}, GB/s (higher is better)", "stream", lambda b, ns: b / ns, "bandwidth"),
-    Figure("Message rate {}, millions/s (higher is better)", "stream", lambda _, t: 1e3 / t, "rate"),
+    Figure(
+        "Message rate {}, millions/s (higher is better)", "stream", lambda _, t: 1e3 / t, "rate"
+    ),
 ]
 
 
