@@ -82,8 +82,8 @@ class Results:
             counts = [sum(sample.is_at(line) for sample in group) for group in groups]
             return sum(min(count, ENOUGH_SAMPLES) for count in counts), sum(counts)
 
-        lines = {float(f"{ns:.2g}") for ns in seen}
-        return self.chosen_line or max(lines, key=coverage, default=0)
+        lines = {float(f"{ns:.2g}") for ns in seen} or {0.0}
+        return self.chosen_line or max(lines, key=coverage)
 
     def comparable_times(self) -> dict[tuple[str, Trial], list[float]]:
         line = self.line()

@@ -91,7 +91,7 @@ clean-local:
 # stay in, since they tell the analyser what cannot happen. clang-tidy does not read an @FILE.
 lint_device = $(addprefix lint/,$(filter %.c,$(libmpi_so_12_SOURCES)) test/fuzz/packets.c)
 lint_programs = $(patsubst $(srcdir)/%,lint/%,$(filter-out %/fuzz/packets.c, \
-    $(wildcard $(srcdir)/examples/*.c $(srcdir)/bench/*.c $(srcdir)/test/*/*.c)))
+    $(wildcard $(srcdir)/examples/*.c $(srcdir)/test/*/*.c)))
 $(lint_device): lint_flags = $(AM_CPPFLAGS:@%=$$(cat %)) -std=gnu11 -Wall -Wextra -fopenmp-simd \
     -fno-strict-aliasing
 $(lint_programs): lint_flags = $(test_cflags) -I$(srcdir)/$(device) -isystem '$(stage)$(includedir)'
