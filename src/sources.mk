@@ -15,6 +15,7 @@ libmpi_so_12_SOURCES = \
     src/mpid/ch4/base/list.h \
     src/mpid/ch4/base/rank_map.c \
     src/mpid/ch4/base/rank_map.h \
+    src/mpid/ch4/base/stream.c \
     src/mpid/ch4/base/stream.h \
     src/mpid/ch4/base/tcp.c \
     src/mpid/ch4/base/tcp.h \

@@ -117,7 +117,7 @@ static bool watch(const struct waiter *waiter)
     if (waiter->remote || waiter->peer == NO_PEER || !lock_try_enter(&lane->lock))
         return false;
     struct link *link = lane_known_link(lane, waiter->peer);
-    bool watched = link && lane_is_quiet(lane) && !lane->polling && shm_watch(link);
+    bool watched = link && list_is_empty(&lane->congested) && !lane->polling && shm_watch(link);
     lock_leave(&lane->lock);
     return watched;
 }

@@ -41,4 +41,8 @@ static inline void stream_finish(void)
 }
 #endif
 
+/* Whether this much data, with its source and a neighbour's as large, would fill the last cache. It
+ * is then quicker to stream it, since it would not stay there. */
+bool stream_suits(size_t size);
+
 #endif

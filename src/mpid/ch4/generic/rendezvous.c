@@ -6,6 +6,7 @@
  *                                of its own in DATA, or copies it directly, as the receiver does;
  *                                a direct copy is reported with COPIED. See direct.c. */
 #include "rendezvous.h"
+#include "base/stream.h"
 #include "direct.h"
 #include "receive.h"
 #include "send.h"
@@ -151,7 +152,12 @@ bool rendezvous_on_data(struct link *link, struct packet header, const void *bod
     struct transfer *receive = moving_transfer(link, header, size);
     if (receive->stage != RECEIVE_MOVING || header.amount > receive->size - size)
         link_reject(link, header);
-    receive_store(receive, header.amount, body, size);
+    if (!receive->fold && !receive->buffer.layout && stream_suits(receive->size)) {
+        stream_copy(receive->buffer.base + header.amount, body, size);
+        stream_finish();
+    } else {
+        receive_store(receive, header.amount, body, size);
+    }
     return !rendezvous_count(receive, size) || match_has_receives(&link->lane->matcher);
 }
 

@@ -53,7 +53,6 @@ static ALWAYS_INLINE const struct packet *peek(struct shm_link *shm, const void 
 
 static ALWAYS_INLINE void consume(struct shm_link *shm, size_t size)
 {
-    shm->spoke_last = false;
     if (shm->peeked_shuttle) {
         shuttle_consume(&shm->shuttle);
     } else {
@@ -73,6 +72,7 @@ static NOINLINE bool drain_ring(struct shm_link *shm)
     for (int n = 0; more && n < PACKETS_PER_TURN && (header = peek(shm, &body, &size)); n++) {
         if (!shm->peeked_shuttle)
             ring_expect_after(&shm->in, size);
+        shm->spoke_last = false;
         more = packet_arrived(&shm->link, *header, body, size);
         consume(shm, size);
     }
@@ -157,6 +157,7 @@ bool shm_watch(struct link *link)
 
 LINK_INLINE void shm_consume(struct link *link, size_t size)
 {
+    shm_link_of(link)->spoke_last = false;
     consume(shm_link_of(link), size);
     wake_if(shm_link_of(link), ASLEEP_FOR_ROOM);
 }

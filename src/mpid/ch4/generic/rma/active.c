@@ -15,6 +15,7 @@ int MPID_Win_fence(int assertions, MPIR_Win *win)
                           "during a lock, start or post epoch. End that one first");
     lock_enter(&window->lane->lock);
     int error = window_take_error(window, window_finish(window, AT_TARGET));
+    window->flushes++;
     window->epoch = assertions & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE;
     lock_leave(&window->lane->lock);
     int barrier_error = MPIR_Barrier(window->comm, MPIR_ERR_NONE);
@@ -131,6 +132,7 @@ int MPID_Win_complete(MPIR_Win *win)
     LIST_EACH (node, &window->busy)
         batch_entrust(CONTAINER_OF(node, struct target, busy));
     int error = window_take_error(window, window_finish(window, IN_ORDER));
+    window->flushes++;
     window->epoch = EPOCH_NONE;
     LIST_EACH (node, &window->known) {
         struct target *target = CONTAINER_OF(node, struct target, known);

@@ -5,23 +5,19 @@
 
 enum { STAGE_SIZE = 8 * KIB };
 
-/* Streaming wins where the destination is in no cache. Whoever reads it next pays for the margin.
- */
-static const struct duel_rules streaming_against_ordinary = {
-    .streak = 3, .pause = 256, .margin = 1.2F};
-
-static void copy_large(struct duel *duel, char *to, const char *from, size_t size)
+/* What matters is how much is moved between two synchronisations. */
+static void copy_large(struct window *window, char *to, const char *from, size_t size)
 {
-    struct duel_turn turn = duel_next(duel, &streaming_against_ordinary);
-    uint64_t start = turn.timed ? now_ns() : 0;
-    if (turn.rival) {
+    if (window->copied_at != window->flushes)
+        window->copied = 0;
+    window->copied_at = window->flushes;
+    window->copied += size;
+    if (stream_suits(window->copied)) {
         stream_copy(to, from, size);
         stream_finish();
     } else {
         memcpy(to, from, size);
     }
-    if (turn.timed)
-        duel_report(duel, &streaming_against_ordinary, turn.rival, now_ns() - start, size);
 }
 
 static void update_mapped_run(struct access *access, struct run run, size_t position)
@@ -52,8 +48,8 @@ void mapped_access(struct access *access)
     bool puts = action_has_operand(access->action);
     const struct buffer *to = puts ? &there : &access->result;
     const struct buffer *from = puts ? &access->operand : &there;
-    if (CAN_STREAM && access->size > LARGEST_ORDINARY && !to->layout && !from->layout)
-        copy_large(&access->target->window->store_duels[puts], to->base, from->base, access->size);
+    if (access->size > LARGEST_ORDINARY && !to->layout && !from->layout)
+        copy_large(access->target->window, to->base, from->base, access->size);
     else
         buffer_copy(to, from, access->size);
 }

@@ -100,7 +100,7 @@ struct window {
     bool is_dynamic;
     bool all_mapped;  /* no rank needs another's help on this window */
     int natively;     /* NATIVE_ flags that hold for all ranks */
-    unsigned flushes; /* a count, for polling now and then */
+    unsigned flushes; /* counts synchronisations */
     int error;        /* of an operation that has returned; the next synchronisation reports it */
 
     MPIR_Win *win;
@@ -109,10 +109,11 @@ struct window {
     struct list everywhere; /* among all windows of the lane */
     struct list known, busy;
     unsigned open_targets;
-    unsigned suspect;           /* the next rank to check, while a lock is slow to come */
-    bool all_unchecked;         /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
-    unsigned unfinished;        /* batches and native operations */
-    struct duel store_duels[2]; /* of large mapped gets, and puts */
+    unsigned suspect;    /* the next rank to check, while a lock is slow to come */
+    bool all_unchecked;  /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
+    unsigned unfinished; /* batches and native operations */
+    size_t copied;       /* by large mapped puts and gets, since `flushes` was `copied_at` */
+    unsigned copied_at;
     struct batch *spare_batch;
     char *fetched; /* room for the answer to a batch */
 
