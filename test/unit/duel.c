@@ -29,5 +29,10 @@ int main(void)
     CHECK(run(&duel, 1000, 100, 50) > 950);
     run(&duel, 300, 50, 100);
     CHECK(run(&duel, 10000, 50, 100) < 200);
+
+    /* Runs that cannot be timed are given to the holder. */
+    duel = (struct duel){0};
+    for (int runs = 0; runs < 100; runs++, duel_postpone(&duel))
+        CHECK(!duel_next(&duel, &rules).rival);
     return 0;
 }

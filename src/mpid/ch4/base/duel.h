@@ -47,6 +47,12 @@ static inline struct duel_turn duel_next(struct duel *duel, const struct duel_ru
                               .timed = turn + rules->streak > start};
 }
 
+/* For a run that cannot be reported. Gives up any trial, and pauses before the next. */
+static inline void duel_postpone(struct duel *duel)
+{
+    *duel = (struct duel){.calm = (uint8_t)larger(duel->calm, 1), .rival_holds = duel->rival_holds};
+}
+
 /* It takes two verdicts in a row to change the holder, since one may be an interrupt's doing. */
 static inline void duel_report(struct duel *duel, const struct duel_rules *rules, bool rival,
                                uint64_t elapsed_ns, size_t size)
@@ -57,7 +63,6 @@ static inline void duel_report(struct duel *duel, const struct duel_rules *rules
     if (rival == duel->rival_holds || ++duel->challenges < rules->streak)
         return;
     bool confirmed =
-        duel->speeds[duel->rival_holds] == 0 || /* its runs went unreported */
         (duel->speeds[true] > rules->margin * duel->speeds[false]) == duel->rival_holds;
     duel->speeds[false] = duel->speeds[true] = 0;
     duel->challenges = 0;

@@ -150,7 +150,9 @@ struct place direct_begin(struct transfer *receive)
         receive->direct = true;
     } else if (!list_is_empty(&link->pulls.receives)) {
         receive->direct = duel_for(receive)->rival_holds;
-        oldest(&link->pulls)->timed_from_ns = 0; /* overlapping copies cannot be timed */
+        /* Overlapping copies cannot be timed. */
+        oldest(&link->pulls)->timed_from_ns = 0;
+        duel_postpone(duel_for(oldest(&link->pulls)));
     } else {
         struct duel_turn turn = duel_next(duel_for(receive), &direct_against_packets);
         receive->direct = turn.rival;
