@@ -6,6 +6,7 @@ libmpi_so_12_SOURCES = \
     host/wrap_tools.c \
     host/wrap_topology.c \
     host/wrappers.c \
+    src/mpid/ch4/base/basics.c \
     src/mpid/ch4/base/basics.h \
     src/mpid/ch4/base/cpu_quota.c \
     src/mpid/ch4/base/cpu_quota.h \

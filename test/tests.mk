@@ -5,8 +5,8 @@ test_headers = $(wildcard $(srcdir)/test/*.h $(srcdir)/test/mpi/*.h)
 programs_in = $(patsubst $(srcdir)/%.$2,%,$(wildcard $(srcdir)/test/$1/*.$2))
 unit_tests = $(call programs_in,unit,c)
 mpi_tests = $(call programs_in,mpi,c) $(call programs_in,mpi,f90)
-unit_sources = $(addprefix $(srcdir)/$(device)/,generic/match.c generic/coll/shape.c base/rank_map.c \
-    dynamic/port_name.c)
+unit_sources = $(addprefix $(srcdir)/$(device)/,generic/match.c generic/coll/shape.c base/basics.c \
+    base/rank_map.c dynamic/port_name.c)
 
 test/unit/%: $(srcdir)/test/unit/%.c $(libmpi_so_12_SOURCES) $(test_headers)
 	@$(MKDIR_P) test/unit

@@ -25,6 +25,7 @@ enum {
     CACHE_LINE = 64,
     /* Words that different cores write stay this far apart, since lines are fetched in pairs. */
     SEPARATE = 128,
+    SMALL_PAGE = 4096,
     KIB = 1 << 10,
     MIB = 1 << 20,
 };
@@ -87,13 +88,28 @@ static ALWAYS_INLINE void spin_pause(void)
 #endif
 }
 
+/* On AMD's Zen 3, the string instruction behind a long memcpy is 17 times slower if the destination
+ * lies 1 to 31 bytes further into its page than the source. That is common, since malloc() starts
+ * large blocks 16 bytes in. Short pieces are copied without that instruction. */
+enum { LONGEST_PIECE = 2 * KIB };
+
+static inline bool copy_would_alias(const void *to, const void *from)
+{
+    return ((uintptr_t)to - (uintptr_t)from - 1) % SMALL_PAGE < 31;
+}
+
+void copy_in_pieces(char *to, const char *from, size_t size);
+
 /* memcpy, without the call for a few bytes. With no bytes, the pointers may be null. */
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
 {
     char *out = to;
     const char *in = from;
     if (size > 16) {
-        memcpy(out, in, size);
+        if (size > LONGEST_PIECE && copy_would_alias(out, in))
+            copy_in_pieces(out, in, size);
+        else
+            memcpy(out, in, size);
     } else if (size >= 8) {
         memcpy(out, in, 8);
         memcpy(out + size - 8, in + size - 8, 8);

@@ -16,12 +16,12 @@ static inline void stream_copy(char *to, const char *from, size_t size)
 {
     size_t head = smaller(size, -(uintptr_t)to % CACHE_LINE);
     size_t end = size - (size - head) % CACHE_LINE;
-    copy_bytes(to, from, head);
+    memcpy(to, from, head);
     for (size_t line = head; line < end; line += CACHE_LINE)
 #pragma GCC unroll 4
         for (size_t at = line; at < line + CACHE_LINE; at += sizeof(__m128i))
             _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
-    copy_bytes(to + end, from + end, size - end);
+    memcpy(to + end, from + end, size - end);
 }
 
 static inline void stream_finish(void)

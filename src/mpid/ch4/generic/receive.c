@@ -151,7 +151,7 @@ bool receive_part(struct link *link, struct packet header, const void *body, siz
         link_reject(link, header);
     filling->position += size;
     if (filling->message) {
-        memcpy(filling->message->payload + position, body, size);
+        copy_bytes(filling->message->payload + position, body, size);
         filling->message->arrived += size;
         return true;
     }

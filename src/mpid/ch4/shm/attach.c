@@ -76,7 +76,8 @@ bool shm_can_reach(struct link *link, const struct place *place)
 
 static void copy_mapped(enum shm_direction direction, char *mapped, void *local, size_t size)
 {
-    memcpy(direction == SHM_READ ? local : mapped, direction == SHM_READ ? mapped : local, size);
+    copy_bytes(direction == SHM_READ ? local : mapped, direction == SHM_READ ? mapped : local,
+               size);
 }
 
 bool shm_copy(struct link *link, enum shm_direction direction, const struct place *place,

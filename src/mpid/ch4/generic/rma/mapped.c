@@ -16,7 +16,7 @@ static void copy_large(struct window *window, char *to, const char *from, size_t
         stream_copy(to, from, size);
         stream_finish();
     } else {
-        memcpy(to, from, size);
+        copy_bytes(to, from, size);
     }
 }
 

@@ -8,7 +8,9 @@ enum { FRAMES_POSTED = 32, FRAMES_IN_FLIGHT_PER_LINK = 16, SPARE_FRAMES = 32 };
 struct frame {
     struct operation operation;
     size_t size;
-    union {
+    /* The kernel's buffers, and users' large ones, start early in a page; see copy_would_alias().
+     */
+    alignas(SMALL_PAGE / 2) union {
         struct frame_header header;
         char bytes[FRAME_CAPACITY];
     };
@@ -16,6 +18,11 @@ struct frame {
 
 static struct frame *spares[SPARE_FRAMES];
 static size_t spare_count;
+
+static struct frame *frame_create(void)
+{
+    return aligned_alloc(SMALL_PAGE, round_up(sizeof(struct frame), SMALL_PAGE));
+}
 
 static struct frame *frame_of(struct operation *operation)
 {
@@ -107,7 +114,7 @@ static ssize_t post_receive(struct operation *operation)
 int frames_open(void)
 {
     for (int i = 0; i < FRAMES_POSTED; i++) {
-        struct frame *frame = malloc(sizeof *frame);
+        struct frame *frame = frame_create();
         if (!frame)
             return out_of_memory("network buffers");
         frame->operation = (struct operation){.post = post_receive, .done = on_received};
@@ -185,8 +192,9 @@ void *frames_reserve(struct link *generic, size_t size)
     if (!link->filling) {
         if (link->link.undelivered >= FRAMES_IN_FLIGHT_PER_LINK)
             return NULL;
-        struct frame *frame = spare_count > 0 ? spares[--spare_count]
-                                              : allocate_or_die(sizeof *frame, "network buffers");
+        struct frame *frame = spare_count > 0 ? spares[--spare_count] : frame_create();
+        if (!frame)
+            device_fatal(out_of_memory("network buffers"));
         frame->header =
             (struct frame_header){link->job->network_secret, own_number(), link->next_out++};
         frame->size = sizeof frame->header;
