@@ -76,8 +76,17 @@ static void different_collectives(void)
     if (rank == 0)
         MPI_Allreduce(MPI_IN_PLACE, payload, 1, MPI_INT, MPI_SUM, WORLD);
     else
-        MPI_Gatherv(payload, 1, MPI_BYTE, payload + 8, (int[]){1, 1}, (int[]){0, 1}, MPI_BYTE, 1,
-                    WORLD);
+        MPI_Alltoallv(MPI_IN_PLACE, NULL, NULL, MPI_BYTE, payload, (int[]){1, 1}, (int[]){0, 1},
+                      MPI_BYTE, WORLD);
+}
+
+static void never_posted(void)
+{
+    MPI_Win win;
+    MPI_Group all;
+    MPI_Win_create(payload, 1, 1, MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_get_group(win, &all);
+    MPI_Win_start(all, 0, win);
 }
 
 static void polling(void)
@@ -273,6 +282,7 @@ int main(int argc, char **argv)
         {"wrong-communicator", wrong_communicator},
         {"many-queued", many_queued},
         {"different-collectives", different_collectives},
+        {"never-posted", never_posted},
         {"polling", polling},
         {"requests", requests},
         {"held-lock", held_lock},
