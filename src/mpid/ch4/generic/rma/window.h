@@ -98,7 +98,9 @@ struct window {
     struct lane *lane;
     enum epoch epoch; /* of access */
     bool is_dynamic;
-    bool all_mapped;  /* no rank needs another's help on this window */
+    bool all_mapped;    /* no rank needs another's help on this window */
+    bool all_unchecked; /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
+    bool orders_accumulates;
     int natively;     /* NATIVE_ flags that hold for all ranks */
     unsigned flushes; /* counts synchronisations */
     int error;        /* of an operation that has returned; the next synchronisation reports it */
@@ -110,10 +112,9 @@ struct window {
     struct list known, busy;
     unsigned open_targets;
     unsigned suspect;    /* the next rank to check, while a lock is slow to come */
-    bool all_unchecked;  /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
     unsigned unfinished; /* batches and native operations */
-    size_t copied;       /* by large mapped puts and gets, since `flushes` was `copied_at` */
-    unsigned copied_at;
+    unsigned copied_at;  /* what `flushes` was when `copied` was last 0 */
+    size_t copied;       /* by large mapped puts and gets */
     struct batch *spare_batch;
     char *fetched; /* room for the answer to a batch */
 
@@ -132,7 +133,6 @@ struct window {
     int origins_heard;        /* the members before this one have completed, or are `tested` */
     MPIR_Request *tested;     /* the receive that MPI_Win_test last left, or NULL */
     MPIR_Info *hints;
-    bool orders_accumulates;
 };
 
 /* The window of this id on a lane, or NULL. */

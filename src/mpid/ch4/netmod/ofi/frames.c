@@ -5,12 +5,17 @@
 
 enum { FRAMES_POSTED = 32, FRAMES_IN_FLIGHT_PER_LINK = 16, SPARE_FRAMES = 32 };
 
+/* The kernel's buffers, and users' large ones, start early in a page. So a frame's bytes start in
+ * the middle of one; see copy_would_alias(). */
 struct frame {
-    struct operation operation;
-    size_t size;
-    /* The kernel's buffers, and users' large ones, start early in a page; see copy_would_alias().
-     */
-    alignas(SMALL_PAGE / 2) union {
+    union {
+        struct {
+            struct operation operation;
+            size_t size;
+        };
+        char half_page[SMALL_PAGE / 2];
+    };
+    union {
         struct frame_header header;
         char bytes[FRAME_CAPACITY];
     };
