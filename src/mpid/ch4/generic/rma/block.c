@@ -22,9 +22,9 @@ static int ranks_on_node(const struct window *window)
     return window->comm->node_comm ? window->comm->node_comm->local_size : 1;
 }
 
-static int rank_on_node(const struct window *window)
+static bool makes_block(const struct window *window)
 {
-    return window->comm->node_comm ? window->comm->node_comm->rank : 0;
+    return rank_on_node(window, window->comm->rank) == 0;
 }
 
 static struct kept swap_kept(struct kept other)
@@ -115,14 +115,14 @@ int block_open(struct window *window, struct plan *plan, struct place *place)
     int error = lay_out_block(window, plan, &own_offset);
     if (error)
         return error;
-    if (rank_on_node(window) == 0)
+    if (makes_block(window))
         window->block = make_block(window->block_size, own_offset);
     int cause = errno;
     error =
         node ? MPIR_Bcast(&window->block, 1, MPI_UINT64_T, 0, node, MPIR_ERR_NONE) : MPI_SUCCESS;
     if (error)
         return error;
-    errno = rank_on_node(window) > 0 ? ENOMEM : cause;
+    errno = makes_block(window) ? cause : ENOMEM;
     size_t own_size = allocates(plan) ? (size_t)plan->size : 0;
     if (window->block && segment_reserve_block(own_segment, window->block + own_offset, own_size))
         window->controls =
@@ -131,7 +131,7 @@ int block_open(struct window *window, struct plan *plan, struct place *place)
         return segment_shortage(window->block_size);
 
     window->controls->block_users++;
-    window->own_control = &window->controls[rank_on_node(window)];
+    window->own_control = &window->controls[rank_on_node(window, window->comm->rank)];
     window->cards = (struct window_card *)&window->controls[ranks_on_node(window)];
     if (allocates(plan)) {
         plan->base = (char *)window->controls + own_offset;
@@ -146,7 +146,7 @@ int block_open(struct window *window, struct plan *plan, struct place *place)
 void block_close(struct window *window)
 {
     struct kept block = {window->block, window->block_size, window->controls};
-    bool is_owner = rank_on_node(window) == 0;
+    bool is_owner = makes_block(window);
     if (is_owner && block.block && !block.controls)
         segment_remove_block(own_segment, block.block, block.size);
     else

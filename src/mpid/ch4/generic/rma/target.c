@@ -3,14 +3,6 @@
 #include "generic/failure.h"
 #include "shm/segment.h"
 
-static int rank_on_node(const struct window *window, int rank)
-{
-    MPIR_Comm *comm = window->comm;
-    if (!comm->node_comm)
-        return rank == comm->rank ? 0 : -1;
-    return comm->intranode_table[rank];
-}
-
 /* Memory from MPI_Alloc_mem is in a block of its own. Failing to map it costs only speed. */
 static void map_if_possible(struct target *target)
 {

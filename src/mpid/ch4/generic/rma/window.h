@@ -135,6 +135,15 @@ struct window {
     MPIR_Info *hints;
 };
 
+/* A rank's place among the window's ranks on this node, or -1. */
+static inline int rank_on_node(const struct window *window, int rank)
+{
+    MPIR_Comm *comm = window->comm;
+    if (!comm->node_comm)
+        return rank == comm->rank ? 0 : -1;
+    return comm->intranode_table[rank];
+}
+
 /* The window of this id on a lane, or NULL. */
 struct window *window_by_id(const struct lane *lane, uint32_t id);
 
